@@ -1,0 +1,73 @@
+//! Warnings: things that are odd in a package, but do not stop it from being hosted.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use lazy_regex::{regex, regex_is_match};
+
+use crate::frontmatter::Fields;
+use crate::manifest::Exposure;
+use crate::package::Package;
+
+/// The Agent Skills specification's keys and its longest description.
+const STANDARD_KEYS: [&str; 6] = ["name", "description", "license", "compatibility", "metadata", "allowed-tools"];
+const STANDARD_DESCRIPTION_CHARS: usize = 1_024;
+
+pub(crate) fn frontmatter(path: &str, fields: &Fields, folder: Option<&str>) -> Vec<String> {
+    let field = |key: &str| fields.get(key).map_or("", String::as_str);
+    let (name, description) = (field("name"), field("description"));
+    let mut oddities = Vec::new();
+    if name.is_empty() {
+        oddities.push("has no name, so its folder's is used".to_owned());
+    } else if name.len() > 64 || !regex_is_match!("^[a-z0-9]+(-[a-z0-9]+)*$", name) {
+        oddities
+            .push(format!("has the name {name:?}; a standard one is up to 64 lower-case letters, digits and hyphens"));
+    } else if let Some(folder) = folder.filter(|folder| *folder != name) {
+        oddities.push(format!("has the name {name:?}, unlike its folder {folder:?}"));
+    }
+    if description.is_empty() {
+        oddities.push("has no description, so the model cannot tell when to use it".to_owned());
+    } else if description.chars().count() > STANDARD_DESCRIPTION_CHARS {
+        oddities.push("has a description of over 1,024 characters, which other hosts may refuse".to_owned());
+    }
+    let extra: Vec<&str> = fields.keys().map(String::as_str).filter(|key| !STANDARD_KEYS.contains(key)).collect();
+    if !extra.is_empty() {
+        oddities.push(format!("has keys outside the specification, which are ignored: {}", extra.join(", ")));
+    }
+    oddities.iter().map(|oddity| format!("{path} {oddity}.")).collect()
+}
+
+impl Package {
+    pub fn warnings(&self) -> Vec<String> {
+        let mut warnings = self.warnings.clone();
+        warnings.extend(self.miscased_references());
+        if self.exposure == Exposure::Sealed {
+            let unbounded = self.operations.iter().filter(|it| !it.output.is_bounded() && !it.output.has_files());
+            warnings.extend(unbounded.map(|operation| {
+                format!(
+                    "The output schema of {:?} leaves room for free text, so only the filter guards it. \
+                     Use enums, maxItems and \"additionalProperties\": false.",
+                    operation.name
+                )
+            }));
+        }
+        warnings
+    }
+
+    /// Names that work on a Mac or on Windows, and fail in the sandbox.
+    fn miscased_references(&self) -> BTreeSet<String> {
+        let by_lower_case: BTreeMap<String, &String> =
+            self.files.keys().map(|path| (path.to_lowercase(), path)).collect();
+        let mut warnings = BTreeSet::new();
+        for member in &self.members {
+            let Some(text) = self.files.get(&member.instructions).map(|file| file.text()) else { continue };
+            for mention in regex!(r"[\w-][\w./-]*\.\w+").find_iter(&text).map(|found| found.as_str()) {
+                let path = format!("{}{mention}", member.folder());
+                let actual = by_lower_case.get(&path.to_lowercase()).filter(|actual| ***actual != member.instructions);
+                if let Some(actual) = actual.filter(|_| !self.files.contains_key(&path)) {
+                    warnings.insert(format!("{} says {mention}, but the file is {actual}.", member.instructions));
+                }
+            }
+        }
+        warnings
+    }
+}

@@ -1,0 +1,223 @@
+//! A checked package: one skill, or a bundle of several.
+
+use std::borrow::Cow;
+use std::collections::{BTreeMap, BTreeSet};
+
+use globset::{GlobBuilder, GlobMatcher};
+
+use crate::card::Card;
+use crate::error::{Result, invalid};
+use crate::layout::{self, MANIFEST, split};
+use crate::manifest::{Exposure, Manifest, RuntimeSpec};
+use crate::operation::Operation;
+use crate::upload::{Upload, clean_path};
+use crate::{archive, frontmatter, links, lint, requirements};
+
+/// Where skills are in a sandbox.
+pub const SKILLS_ROOT: &str = "/skills";
+const MAX_NAME_BYTES: usize = 128;
+
+pub struct Package {
+    pub card: Card,
+    pub exposure: Exposure,
+    pub members: Vec<Member>,
+    pub operations: Vec<Operation>,
+    pub secrets: Vec<String>,
+    pub runtime: RuntimeSpec,
+    pub files: BTreeMap<String, PackageFile>,
+    pub(crate) warnings: Vec<String>,
+    /// The name of the folder that the vendor kept the package in.
+    pub folder: String,
+}
+
+/// One SKILL.md and the folder that it describes.
+pub struct Member {
+    pub name: String,
+    pub description: String,
+    /// The path of its SKILL.md in the package, in the letter case that the vendor used.
+    pub instructions: String,
+}
+
+pub struct PackageFile {
+    pub bytes: Vec<u8>,
+    pub executable: bool,
+    /// Meant to be handed out.
+    pub public: bool,
+    /// False for the manifest and the reference cases, which no sandbox sees.
+    pub mounted: bool,
+}
+
+type Files = BTreeMap<String, PackageFile>;
+
+impl PackageFile {
+    pub(crate) fn new(bytes: Vec<u8>, executable: bool) -> Self {
+        // Most published scripts have a shebang but no exec bit.
+        let executable = executable || bytes.starts_with(b"#!");
+        Self { bytes, executable, public: false, mounted: true }
+    }
+
+    pub fn text(&self) -> Cow<'_, str> {
+        encoding_rs::UTF_8.decode(&self.bytes).0
+    }
+}
+
+impl Member {
+    /// The member's folder in the package: empty, or ending in a slash.
+    pub fn folder(&self) -> &str {
+        split(&self.instructions).0
+    }
+
+    /// The member's folder in a sandbox.
+    pub fn mount(&self) -> String {
+        format!("{SKILLS_ROOT}/{}", self.name)
+    }
+
+    fn read(instructions: String, files: &Files, folder: Option<&str>, warnings: &mut Vec<String>) -> Result<Self> {
+        let mut fields = frontmatter::parse(&instructions, &read(files, &instructions)?, warnings)?;
+        let folder = last_folder(split(&instructions).0).or(folder);
+        warnings.extend(lint::frontmatter(&instructions, &fields, folder));
+        let name = fields.remove("name").filter(|name| !name.is_empty());
+        let name = name.as_deref().or(folder).ok_or_else(|| invalid!("{instructions} needs a `name:` line."))?;
+        Ok(Self {
+            name: usable_name(name)?,
+            description: fields.remove("description").unwrap_or_default(),
+            instructions,
+        })
+    }
+}
+
+impl Package {
+    pub fn read(upload: &Upload) -> Result<Self> {
+        let layout = layout::find(upload)?;
+        let mut files = links::files_below(&layout.root, upload)?;
+        let folder = last_folder(&layout.root).or(upload.label.as_deref());
+        let mut manifest = match &layout.manifest {
+            Some(path) => Manifest::parse(&read(&files, path)?)?,
+            None => Manifest::default(),
+        };
+        let mut warnings = Vec::new();
+        let members: Vec<Member> = (layout.instruction_files.into_iter())
+            .map(|path| Member::read(path, &files, folder, &mut warnings))
+            .collect::<Result<_>>()?;
+        check_member_names(&members, &files)?;
+        mark_files(&mut files, &manifest, layout.manifest.as_deref(), &mut warnings)?;
+        manifest.runtime.python = python_requirements(&manifest.runtime, &members, &files)?;
+        let operations: Vec<Operation> = (manifest.operations.into_iter())
+            .map(|(name, spec)| Operation::new(name, spec, |path| read(&files, path)))
+            .collect::<Result<_>>()?;
+
+        let (own_name, own_description) = match members.as_slice() {
+            [only] => (Some(only.name.as_str()), only.description.clone()),
+            several => {
+                (folder, several.iter().map(|member| member.description.as_str()).collect::<Vec<_>>().join("\n"))
+            }
+        };
+        let name = manifest.name.as_deref().or(own_name).or(members.first().map(|first| first.name.as_str()));
+        let card = Card {
+            name: usable_name(name.unwrap_or_default())?,
+            description: manifest.card.description.unwrap_or(own_description),
+            operations: operations.iter().map(Into::into).collect(),
+        };
+        let folder = folder.and_then(|folder| usable_name(folder).ok()).unwrap_or_else(|| card.name.clone());
+        let Manifest { exposure, secrets, runtime, .. } = manifest;
+        Ok(Self { card, exposure, members, operations, secrets, runtime, files, warnings, folder })
+    }
+
+    /// The form in which a package is stored and downloaded.
+    pub fn to_zip(&self) -> std::io::Result<Vec<u8>> {
+        archive::pack(&self.folder, &self.files)
+    }
+
+    /// Opens what `to_zip` made, which may be past the packed limit if the vendor packed it more tightly.
+    pub fn from_stored_zip(bytes: &[u8]) -> Result<Self> {
+        let mut upload = Upload::default();
+        archive::unpack(bytes, &mut upload)?;
+        Self::read(&upload)
+    }
+
+    pub fn operation(&self, name: &str) -> Option<&Operation> {
+        self.operations.iter().find(|operation| operation.name == name)
+    }
+
+    /// The package's root in a sandbox.
+    pub fn mount(&self) -> String {
+        match self.members.as_slice() {
+            [only] => only.mount(),
+            _ => SKILLS_ROOT.to_owned(),
+        }
+    }
+}
+
+fn last_folder(folder: &str) -> Option<&str> {
+    folder.split('/').rfind(|name| !name.is_empty())
+}
+
+fn read(files: &Files, path: &str) -> Result<String> {
+    let file = clean_path(path)?.and_then(|path| files.get(&path));
+    file.map(|file| file.text().into_owned()).ok_or_else(|| invalid!("{path} is not a file in the package."))
+}
+
+/// A name is a folder in the sandbox and part of `vendor/name@2`, so it cannot hold those separators.
+fn usable_name(name: &str) -> Result<String> {
+    let name = name.trim().replace(|character: char| "/\\@".contains(character) || character.is_control(), "-");
+    if name.trim_matches('.').is_empty() || name.len() > MAX_NAME_BYTES || clean_path(&name)?.is_none() {
+        return Err(invalid!("The name {name:.80?} cannot be used. Give a name of 1 to {MAX_NAME_BYTES} bytes."));
+    }
+    Ok(name)
+}
+
+/// Each member of a bundle is linked at `/skills/NAME`, beside the bundle's own files.
+fn check_member_names(members: &[Member], files: &Files) -> Result<()> {
+    let top_level: BTreeSet<&str> = files.keys().filter_map(|path| path.split('/').next()).collect();
+    let mut names = BTreeSet::new();
+    for member in members.iter().filter(|member| !member.folder().is_empty()) {
+        let is_in_place = member.folder().trim_end_matches('/') == member.name;
+        if !names.insert(&member.name) || (!is_in_place && top_level.contains(member.name.as_str())) {
+            return Err(invalid!("The name {:?} in {} is taken within the bundle.", member.name, member.instructions));
+        }
+    }
+    Ok(())
+}
+
+fn mark_files(files: &mut Files, manifest: &Manifest, path: Option<&str>, warnings: &mut Vec<String>) -> Result<()> {
+    let references = manifest.operations.values().filter_map(|operation| operation.reference_cases.as_deref());
+    for path in references.chain(path) {
+        let file = clean_path(path)?.and_then(|path| files.get_mut(&path));
+        file.ok_or_else(|| invalid!("{path} is not a file in the package."))?.mounted = false;
+    }
+    for pattern in manifest.public.iter().chain(&manifest.scripts) {
+        let matcher = glob(pattern)?;
+        if !files.keys().any(|path| matcher.is_match(path)) {
+            warnings.push(format!("{MANIFEST}: the pattern {pattern:?} matches no file."));
+        }
+    }
+    for pattern in &manifest.public {
+        let matcher = glob(pattern)?;
+        files.iter_mut().for_each(|(path, file)| file.public |= file.mounted && matcher.is_match(path));
+    }
+    Ok(())
+}
+
+fn glob(pattern: &str) -> Result<GlobMatcher> {
+    let glob = GlobBuilder::new(&clean_path(pattern)?.unwrap_or_default()).literal_separator(true).build();
+    Ok(glob.map_err(|error| invalid!("{MANIFEST}: {error}."))?.compile_matcher())
+}
+
+/// The manifest's list, or else each requirements.txt at the root, in a member, or among a member's scripts.
+fn python_requirements(runtime: &RuntimeSpec, members: &[Member], files: &Files) -> Result<Vec<String>> {
+    let mut found = BTreeSet::new();
+    for requirement in &runtime.python {
+        requirements::check(MANIFEST, requirement)?;
+        found.insert(requirement.clone());
+    }
+    if found.is_empty() {
+        for (path, file) in files.iter().filter(|(path, _)| split(path).1.eq_ignore_ascii_case("requirements.txt")) {
+            let folder = split(path).0;
+            let folder = folder.strip_suffix("scripts/").unwrap_or(folder);
+            if folder.is_empty() || members.iter().any(|member| member.folder() == folder) {
+                found.extend(requirements::parse_file(path, &file.text())?);
+            }
+        }
+    }
+    Ok(found.into_iter().collect())
+}
