@@ -1,0 +1,104 @@
+//! An append-only chain of records for each tenant. Each record's hash is keyed, and covers the one before it.
+
+use serde_json::{Value, json};
+
+use crate::db::{Tx, sql};
+use crate::error::Result;
+use crate::store::Store;
+
+const VERIFY_BATCH: i64 = 5_000;
+
+#[derive(sqlx::FromRow)]
+struct Record {
+    number: i64,
+    created_at: i64,
+    action: String,
+    detail: String,
+    hash: String,
+}
+
+pub struct ChainReport {
+    pub tenant_name: String,
+    pub records: i64,
+    /// The first record that is missing or altered.
+    pub broken_at: Option<i64>,
+}
+
+impl Store {
+    /// Appends in the transaction that makes the change. `detail` is stored in the clear: ids, counts and digests only.
+    pub(crate) async fn audit(&self, tx: &mut Tx, tenant_id: &str, action: &str, detail: Value) -> Result<()> {
+        let (number, previous): (i64, String) = sql!(
+            "UPDATE tenants SET audit_length = audit_length + 1 WHERE id = $1 RETURNING audit_length, audit_head",
+            tenant_id
+        )
+        .one(&mut *tx)
+        .await?;
+        let (action, detail) = (action.to_owned(), detail.to_string());
+        let record = Record { number, created_at: self.now(), action, detail, hash: String::new() };
+        let head = self.link(tenant_id, &previous, &record)?;
+        sql!(
+            "INSERT INTO audit_records VALUES ($1, $2, $3, $4, $5, $6)",
+            tenant_id,
+            number,
+            record.created_at,
+            &record.action,
+            &record.detail,
+            &self.record_hash(&head)?
+        )
+        .execute(tx)
+        .await?;
+        sql!("UPDATE tenants SET audit_head = $2 WHERE id = $1", tenant_id, &head).execute(tx).await?;
+        Ok(())
+    }
+
+    /// The chain's head after `record`.
+    fn link(&self, tenant_id: &str, previous: &str, record: &Record) -> Result<String> {
+        let fields = json!([tenant_id, previous, record.number, record.created_at, record.action, record.detail]);
+        self.keyring.digest("audit chain", fields.to_string().as_bytes())
+    }
+
+    /// Records hold a digest of their head, so the head cannot be wound back to one of them without the key.
+    fn record_hash(&self, head: &str) -> Result<String> {
+        self.keyring.digest("audit record", head.as_bytes())
+    }
+
+    pub async fn verify_audit_chains(&self) -> Result<Vec<ChainReport>> {
+        let chains: Vec<(String, String, i64, String)> =
+            sql!("SELECT id, name, audit_length, audit_head FROM tenants ORDER BY id").all(&self.db).await?;
+        let mut reports = Vec::new();
+        for (tenant_id, tenant_name, records, head) in chains {
+            let broken_at = self.first_break(&tenant_id, records, &head).await?;
+            reports.push(ChainReport { tenant_name, records, broken_at });
+        }
+        Ok(reports)
+    }
+
+    /// Stops at `length`, since a running gateway appends meanwhile.
+    async fn first_break(&self, tenant_id: &str, length: i64, expected_head: &str) -> Result<Option<i64>> {
+        let (mut verified, mut head) = (0, String::new());
+        loop {
+            let batch: Vec<Record> = sql!(
+                "SELECT * FROM audit_records WHERE tenant_id = $1 AND number > $2 AND number <= $3
+                 ORDER BY number LIMIT $4",
+                tenant_id,
+                verified,
+                length,
+                VERIFY_BATCH
+            )
+            .all(&self.db)
+            .await?;
+            if batch.is_empty() {
+                // Every chain starts with its tenant's creation.
+                let is_whole = verified > 0 && verified == length && head == expected_head;
+                return Ok((!is_whole).then_some(verified + 1));
+            }
+            for record in batch {
+                head = self.link(tenant_id, &head, &record)?;
+                if record.hash != self.record_hash(&head)? {
+                    return Ok(Some(verified + 1));
+                }
+                verified += 1;
+            }
+        }
+    }
+}

@@ -1,0 +1,49 @@
+//! A task's events, numbered from 1 without gaps, so that a stream can resume anywhere.
+
+use crate::db::{Tx, sql};
+use crate::error::Result;
+use crate::{Ciphertext, Lease, Store};
+
+const BATCH: i64 = 100;
+
+pub struct Event {
+    pub number: i64,
+    /// A status, or `step`.
+    pub kind: String,
+    pub content: Option<Ciphertext>,
+}
+
+impl Store {
+    pub(crate) async fn append_event(
+        &self,
+        tx: &mut Tx,
+        id: &str,
+        kind: &str,
+        content: Option<&Ciphertext>,
+    ) -> Result<()> {
+        let next = "UPDATE tasks SET event_count = event_count + 1 WHERE id = $1 RETURNING event_count";
+        let (number,): (i64,) = sql!(next, id).one(&mut *tx).await?;
+        sql!("INSERT INTO task_events VALUES ($1, $2, $3, $4)", id, number, kind, content).execute(tx).await?;
+        Ok(())
+    }
+
+    /// Does nothing if the lease is lost.
+    pub async fn add_step_event(&self, lease: &Lease, step: &Ciphertext) -> Result<()> {
+        let mut tx = self.db.begin().await?;
+        if self.extend_lease(&mut tx, lease).await? {
+            self.append_event(&mut tx, &lease.id, "step", Some(step)).await?;
+        }
+        tx.commit().await
+    }
+
+    /// The next few events after the numbered one.
+    pub async fn events_after(&self, task_id: &str, number: i64) -> Result<Vec<Event>> {
+        let select =
+            "SELECT number, kind, content FROM task_events WHERE task_id = $1 AND number > $2 ORDER BY number LIMIT $3";
+        let rows: Vec<(i64, String, Option<Vec<u8>>)> = sql!(select, task_id, number, BATCH).all(&self.db).await?;
+        Ok(rows
+            .into_iter()
+            .map(|(number, kind, content)| Event { number, kind, content: content.map(Into::into) })
+            .collect())
+    }
+}

@@ -1,0 +1,90 @@
+//! What a vendor is told of the defences' actions, and the holds that repeated findings lead to.
+
+use serde_json::json;
+
+use crate::db::{Tx, sql};
+use crate::error::Result;
+use crate::{Page, Store, new_id};
+
+#[derive(Clone, Copy)]
+pub struct NewFinding<'a> {
+    pub skill_id: &'a str,
+    pub tenant_id: &'a str,
+    pub task_id: Option<&'a str>,
+    pub kind: &'a str,
+    pub detail: &'a str,
+}
+
+/// Holds the grant once it has this many findings of one kind within the time.
+#[derive(Clone, Copy)]
+pub struct HoldRule {
+    pub findings: i64,
+    pub within_seconds: i64,
+}
+
+pub struct Finding {
+    pub id: String,
+    pub kind: String,
+    pub tenant_id: String,
+    pub task_id: Option<String>,
+    pub detail: String,
+    pub created_at: i64,
+}
+
+impl Store {
+    pub async fn add_finding(&self, finding: NewFinding<'_>, rule: Option<HoldRule>) -> Result<()> {
+        let NewFinding { skill_id, tenant_id, kind, .. } = finding;
+        let mut tx = self.db.begin().await?;
+        // Taken first, so that findings made at once are all counted.
+        self.lock_grant(&mut tx, skill_id, tenant_id).await?;
+        self.insert_finding(&mut tx, finding).await?;
+        if let Some(rule) = rule {
+            let hold = sql!(
+                "UPDATE grants SET held_at = $4 WHERE skill_id = $1 AND tenant_id = $2 AND held_at IS NULL AND $5 <= (
+                    SELECT COUNT(*) FROM findings f WHERE f.skill_id = $1 AND f.tenant_id = $2 AND f.kind = $3
+                    AND f.created_at > $6 AND f.id > grants.forgiven_until)",
+                skill_id,
+                tenant_id,
+                kind,
+                self.now(),
+                rule.findings,
+                self.now().saturating_sub(rule.within_seconds)
+            );
+            if hold.execute(&mut tx).await? == 1 {
+                let detail = format!("The grant is held after {} findings of the kind {kind}.", rule.findings);
+                self.insert_finding(&mut tx, NewFinding { kind: "grant_held", detail: &detail, ..finding }).await?;
+            }
+        }
+        tx.commit().await
+    }
+
+    async fn insert_finding(&self, tx: &mut Tx, finding: NewFinding<'_>) -> Result<()> {
+        let NewFinding { skill_id, tenant_id, task_id, kind, detail } = finding;
+        let id = new_id("finding");
+        let detail = self.keyring.encrypt_json(&id, &detail)?;
+        let insert = "INSERT INTO findings VALUES ($1, $2, $3, $4, $5, $6, $7)";
+        sql!(insert, &id, skill_id, tenant_id, task_id, kind, &detail, self.now()).execute(tx).await?;
+        let (vendor_id,): (String,) =
+            sql!("SELECT vendor_id FROM skills WHERE id = $1", skill_id).one(&mut *tx).await?;
+        let record = json!({"finding_id": id, "kind": kind, "skill_id": skill_id, "tenant_id": tenant_id});
+        self.audit(tx, &vendor_id, "finding.made", record).await
+    }
+
+    pub async fn findings(&self, skill_id: &str, page: &Page) -> Result<Vec<Finding>> {
+        let select = "SELECT id, kind, tenant_id, task_id, detail, created_at FROM findings
+                      WHERE skill_id = $1 AND id < $2 ORDER BY id DESC LIMIT $3";
+        let rows: Vec<(String, _, _, _, Vec<u8>, _)> =
+            sql!(select, skill_id, page.upper_bound(), page.limit).all(&self.db).await?;
+        let open = |(id, kind, tenant_id, task_id, detail, created_at): (String, _, _, _, Vec<u8>, _)| {
+            Ok(Finding {
+                detail: self.keyring.decrypt_json(&id, &detail.into())?,
+                id,
+                kind,
+                tenant_id,
+                task_id,
+                created_at,
+            })
+        };
+        rows.into_iter().map(open).collect()
+    }
+}

@@ -1,0 +1,161 @@
+//! Budgets and usage. The ledger is kept by skill and tenant, so it outlives any one grant.
+
+use serde::Serialize;
+use serde_json::json;
+
+use crate::db::{Tx, sql};
+use crate::error::Result;
+use crate::{Lease, Store};
+
+#[derive(Debug, Clone, Copy)]
+pub struct Budget {
+    pub tasks: Option<i64>,
+    pub decisions: Option<i64>,
+    pub window_seconds: i64,
+}
+
+/// Cases on their way to a skill. The audit chain gets a keyed digest of `json`.
+pub struct Cases<'a> {
+    pub count: i64,
+    pub json: &'a [u8],
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Refusal {
+    NoGrant,
+    Held,
+    TasksSpent,
+    DecisionsSpent,
+}
+
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Tokens {
+    pub input: i64,
+    pub output: i64,
+}
+
+/// A grant's totals over a window.
+#[derive(Debug, Serialize, sqlx::FromRow)]
+pub struct Used {
+    pub tasks: i64,
+    pub decisions: i64,
+    pub billed_tasks: i64,
+    pub billed_decisions: i64,
+    pub input_tokens: i64,
+    pub output_tokens: i64,
+    pub twin_input_tokens: i64,
+    pub twin_output_tokens: i64,
+}
+
+/// What is asked of one grant's budget.
+pub(crate) struct Claim<'a> {
+    pub skill_id: &'a str,
+    pub tenant_id: &'a str,
+    pub tasks: i64,
+    pub decisions: i64,
+}
+
+impl Store {
+    /// Queues this transaction behind all others on the grant, and says why the grant cannot be used, if so.
+    pub(crate) async fn lock_grant(&self, tx: &mut Tx, skill_id: &str, tenant_id: &str) -> Result<Option<Refusal>> {
+        let lock =
+            "UPDATE grants SET held_at = held_at WHERE skill_id = $1 AND tenant_id = $2 RETURNING revoked_at, held_at";
+        Ok(match sql!(lock, skill_id, tenant_id).optional::<(Option<i64>, Option<i64>)>(tx).await? {
+            Some((None, None)) => None,
+            Some((None, Some(_))) => Some(Refusal::Held),
+            _ => Some(Refusal::NoGrant),
+        })
+    }
+
+    /// A skill's owner has no grant and no budget.
+    pub(crate) async fn refusal(
+        &self,
+        tx: &mut Tx,
+        claim: Claim<'_>,
+        budget: Option<Budget>,
+    ) -> Result<Option<Refusal>> {
+        let Some(budget) = budget else { return Ok(None) };
+        let refusal = self.lock_grant(tx, claim.skill_id, claim.tenant_id).await?;
+        if refusal.is_some() || (budget.tasks.is_none() && budget.decisions.is_none()) {
+            return Ok(refusal);
+        }
+        let (tasks, decisions): (i64, i64) = sql!(
+            "SELECT CAST(COALESCE(SUM(tasks), 0) AS BIGINT), CAST(COALESCE(SUM(decisions), 0) AS BIGINT)
+             FROM ledger WHERE skill_id = $1 AND tenant_id = $2 AND created_at > $3",
+            claim.skill_id,
+            claim.tenant_id,
+            self.now().saturating_sub(budget.window_seconds)
+        )
+        .one(tx)
+        .await?;
+        let exceeds =
+            |limit: Option<i64>, used: i64, more: i64| more > 0 && limit.is_some_and(|limit| used + more > limit);
+        Ok(if exceeds(budget.tasks, tasks, claim.tasks) {
+            Some(Refusal::TasksSpent)
+        } else {
+            exceeds(budget.decisions, decisions, claim.decisions).then_some(Refusal::DecisionsSpent)
+        })
+    }
+
+    /// Counts and audits cases that an agent is about to send to the skill. They stay counted, whatever follows.
+    pub async fn count_cases(
+        &self,
+        lease: &Lease,
+        budget: Option<Budget>,
+        cases: Cases<'_>,
+    ) -> Result<Option<Refusal>> {
+        let mut tx = self.db.begin().await?;
+        let claim = Claim { skill_id: &lease.skill_id, tenant_id: &lease.tenant_id, tasks: 0, decisions: cases.count };
+        if let Some(refusal) = self.refusal(&mut tx, claim, budget).await? {
+            return Ok(Some(refusal));
+        }
+        // The row moves to now, or a task that waited longer than the window would get its cases for nothing.
+        let count = "UPDATE ledger SET decisions = decisions + $2, created_at = $3 WHERE task_id = $1";
+        sql!(count, &lease.id, cases.count, self.now()).execute(&mut tx).await?;
+        let detail = json!({"task_id": lease.id, "cases": cases.count, "digest": self.cases_digest(&cases)?});
+        self.audit(&mut tx, &lease.tenant_id, "cases.counted", detail).await?;
+        tx.commit().await.map(|()| None)
+    }
+
+    pub(crate) fn cases_digest(&self, cases: &Cases<'_>) -> Result<String> {
+        self.keyring.digest("cases", cases.json)
+    }
+
+    /// Records one model call as soon as it ends, so that a cancelled or crashed run is metered too.
+    pub async fn meter(&self, task_id: &str, tokens: Tokens, is_twin: bool) -> Result<()> {
+        let add = if is_twin {
+            "UPDATE ledger SET twin_input_tokens = twin_input_tokens + $2, twin_output_tokens = twin_output_tokens + $3
+             WHERE task_id = $1"
+        } else {
+            "UPDATE ledger SET input_tokens = input_tokens + $2, output_tokens = output_tokens + $3 WHERE task_id = $1"
+        };
+        let mut tx = self.db.begin().await?;
+        sql!(add, task_id, tokens.input, tokens.output).execute(&mut tx).await?;
+        tx.commit().await
+    }
+
+    pub async fn used(&self, skill_id: &str, tenant_id: &str, window_seconds: i64) -> Result<Used> {
+        macro_rules! select_sums {
+            ($first:ident $(, $column:ident)*) => {
+                concat!(
+                    "SELECT ", select_sums!(@sum $first), $(", ", select_sums!(@sum $column),)*
+                    " FROM ledger WHERE skill_id = $1 AND tenant_id = $2 AND created_at > $3"
+                )
+            };
+            (@sum $column:ident) => {
+                concat!("CAST(COALESCE(SUM(", stringify!($column), "), 0) AS BIGINT) AS ", stringify!($column))
+            };
+        }
+        let select = select_sums!(
+            tasks,
+            decisions,
+            billed_tasks,
+            billed_decisions,
+            input_tokens,
+            output_tokens,
+            twin_input_tokens,
+            twin_output_tokens
+        );
+        sql!(select, skill_id, tenant_id, self.now().saturating_sub(window_seconds)).one(&self.db).await
+    }
+}

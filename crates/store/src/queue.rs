@@ -1,0 +1,110 @@
+//! The task table as a leased queue. A task ends once, and is charged in the transaction that ends it.
+
+use serde_json::json;
+
+use crate::db::{Tx, sql};
+use crate::error::Result;
+use crate::{Ciphertext, Content, Status, Store, StoredFile, Task, Tier};
+
+/// How long a dead worker's task waits before another takes it.
+pub const LEASE_SECONDS: i64 = 12;
+
+/// The right to run one task, good until a later attempt claims it.
+#[derive(Debug, Clone, sqlx::FromRow)]
+pub struct Lease {
+    pub id: String,
+    pub tenant_id: String,
+    pub skill_id: String,
+    pub version: i64,
+    #[sqlx(try_from = "String")]
+    pub tier: Tier,
+    pub attempt: i64,
+}
+
+pub struct Ending {
+    /// JSON. A task with an error has failed, and is not billed.
+    pub error: Option<String>,
+    pub decisions: i64,
+    pub contents: Vec<(Content, Ciphertext)>,
+    pub files: Vec<StoredFile>,
+}
+
+impl Store {
+    /// Takes a task that is queued, or whose worker is gone.
+    pub async fn claim_task(&self) -> Result<Option<Lease>> {
+        loop {
+            let next = "SELECT id FROM tasks WHERE lease_until < $1 ORDER BY lease_until, id LIMIT 1";
+            let Some((id,)) = sql!(next, self.now()).optional::<(String,)>(&self.db).await? else { return Ok(None) };
+            let mut tx = self.db.begin().await?;
+            let claim = "UPDATE tasks SET status = 'running', attempt = attempt + 1, lease_until = $3
+                         WHERE id = $1 AND lease_until < $2 RETURNING *";
+            if let Some(lease) = sql!(claim, &id, self.now(), self.now() + LEASE_SECONDS).optional(&mut tx).await? {
+                self.append_event(&mut tx, &id, Status::Running.as_str(), None).await?;
+                return tx.commit().await.map(|()| Some(lease));
+            }
+        }
+    }
+
+    /// False if the task was cancelled, or claimed by another worker.
+    pub async fn renew_lease(&self, lease: &Lease) -> Result<bool> {
+        let mut tx = self.db.begin().await?;
+        let is_held = self.extend_lease(&mut tx, lease).await?;
+        tx.commit().await.map(|()| is_held)
+    }
+
+    pub(crate) async fn extend_lease(&self, tx: &mut Tx, lease: &Lease) -> Result<bool> {
+        let extend = "UPDATE tasks SET lease_until = $3 WHERE id = $1 AND attempt = $2 AND status = 'running'";
+        Ok(sql!(extend, &lease.id, lease.attempt, self.now() + LEASE_SECONDS).execute(tx).await? == 1)
+    }
+
+    /// Hands a task back at shutdown, so that the next start need not wait for its lease.
+    pub async fn requeue_task(&self, lease: &Lease) -> Result<()> {
+        let mut tx = self.db.begin().await?;
+        let requeue =
+            "UPDATE tasks SET status = 'queued', lease_until = 0 WHERE id = $1 AND attempt = $2 AND status = 'running'";
+        if sql!(requeue, &lease.id, lease.attempt).execute(&mut tx).await? == 1 {
+            self.append_event(&mut tx, &lease.id, Status::Queued.as_str(), None).await?;
+        }
+        tx.commit().await
+    }
+
+    /// False, with nothing changed, if the lease is lost.
+    pub async fn finish_task(&self, lease: &Lease, ending: &Ending) -> Result<bool> {
+        let status = if ending.error.is_some() { Status::Failed } else { Status::Completed };
+        let mut tx = self.db.begin().await?;
+        let finish = "UPDATE tasks SET status = $3, error = $4, lease_until = NULL, finished_at = $5
+                      WHERE id = $1 AND attempt = $2 AND status = 'running'";
+        let finish = sql!(finish, &lease.id, lease.attempt, status.as_str(), ending.error.as_deref(), self.now());
+        if finish.execute(&mut tx).await? == 0 {
+            return Ok(false);
+        }
+        self.put_contents(&mut tx, &lease.id, &ending.contents).await?;
+        for file in &ending.files {
+            self.record_file(&mut tx, &lease.tenant_id, file).await?;
+        }
+        let bill = if status == Status::Completed { (1, ending.decisions) } else { (0, 0) };
+        self.settle(tx, &lease.id, &lease.tenant_id, status, bill).await.map(|()| true)
+    }
+
+    /// A task that was running is billed, since its steps could be watched. One that has ended stays as it is.
+    pub async fn cancel_task(&self, task: &Task) -> Result<()> {
+        let mut tx = self.db.begin().await?;
+        let lock = "UPDATE tasks SET lease_until = NULL WHERE id = $1 AND lease_until IS NOT NULL RETURNING status";
+        let Some((was,)) = sql!(lock, &task.id).optional::<(String,)>(&mut tx).await? else { return Ok(()) };
+        let cancel = "UPDATE tasks SET status = 'cancelled', finished_at = $2 WHERE id = $1";
+        sql!(cancel, &task.id, self.now()).execute(&mut tx).await?;
+        self.settle(tx, &task.id, &task.tenant_id, Status::Cancelled, (i64::from(was == Status::Running.as_str()), 0))
+            .await
+    }
+
+    /// A task that is not billed goes back into the budget. Its cases never do.
+    async fn settle(&self, mut tx: Tx, id: &str, tenant_id: &str, status: Status, bill: (i64, i64)) -> Result<()> {
+        let (tasks, decisions) = bill;
+        let charge = "UPDATE ledger SET tasks = $2, billed_tasks = $2, billed_decisions = $3 WHERE task_id = $1";
+        sql!(charge, id, tasks, decisions).execute(&mut tx).await?;
+        self.append_event(&mut tx, id, status.as_str(), None).await?;
+        let detail = json!({"task_id": id, "status": status, "billed_tasks": tasks, "billed_decisions": decisions});
+        self.audit(&mut tx, tenant_id, "task.ended", detail).await?;
+        tx.commit().await
+    }
+}

@@ -1,0 +1,179 @@
+//! Skills and their immutable versions.
+
+use serde_json::json;
+
+use crate::db::sql;
+use crate::error::Result;
+use crate::{Ciphertext, Page, Store, new_id};
+
+/// A skill, with the card of its default version.
+#[derive(Debug, Clone, sqlx::FromRow)]
+pub struct Skill {
+    pub id: String,
+    pub vendor_id: String,
+    pub vendor_name: String,
+    pub name: String,
+    pub default_version: i64,
+    pub latest_version: i64,
+    pub card: String,
+    pub created_at: i64,
+}
+
+#[derive(Debug, Clone, sqlx::FromRow)]
+pub struct SkillVersion {
+    pub id: String,
+    pub skill_id: String,
+    pub number: i64,
+    pub exposure: String,
+    pub card: String,
+    pub created_at: i64,
+    #[sqlx(try_from = "Vec<u8>")]
+    warnings: Ciphertext,
+    package_blob: String,
+    dependencies_blob: Option<String>,
+}
+
+pub struct NewVersion<'a> {
+    pub vendor_id: &'a str,
+    pub name: &'a str,
+    /// Whether to make the skill. Otherwise the vendor's skill of that name gets the version.
+    pub is_first: bool,
+    pub make_default: bool,
+    pub exposure: &'a str,
+    pub card: &'a str,
+    pub warnings: &'a [String],
+    pub package: Vec<u8>,
+    pub dependencies: Option<Vec<u8>>,
+}
+
+macro_rules! select_skills {
+    ($rest:literal) => {
+        concat!(
+            "SELECT s.*, t.name AS vendor_name, v.card FROM skills s JOIN tenants t ON t.id = s.vendor_id
+             JOIN skill_versions v ON v.skill_id = s.id AND v.number = s.default_version ",
+            $rest
+        )
+    };
+}
+
+impl Store {
+    /// Stores all of a version or nothing. `None` if it was to be the first, and the name is taken.
+    pub async fn add_version(&self, new: NewVersion<'_>) -> Result<Option<SkillVersion>> {
+        let blobs = [new_id("blob"), new_id("blob")];
+        let stored = self.write_version(new, &blobs).await;
+        if !matches!(stored, Ok(Some(_))) {
+            for blob in &blobs {
+                self.discard_blob(blob).await;
+            }
+        }
+        stored
+    }
+
+    async fn write_version(&self, new: NewVersion<'_>, blobs: &[String; 2]) -> Result<Option<SkillVersion>> {
+        let [package_blob, dependencies_blob] = blobs;
+        let has_dependencies = new.dependencies.is_some();
+        self.put_blob(package_blob, new.package).await?;
+        if let Some(dependencies) = new.dependencies {
+            self.put_blob(dependencies_blob, dependencies).await?;
+        }
+        let (id, new_skill_id) = (new_id("skillver"), new_id("skill"));
+        let claim_number = if new.is_first {
+            sql!(
+                "INSERT INTO skills VALUES ($1, $2, $3, 1, 1, $4) ON CONFLICT DO NOTHING RETURNING id, latest_version",
+                &new_skill_id,
+                new.vendor_id,
+                new.name,
+                self.now()
+            )
+        } else {
+            sql!(
+                "UPDATE skills SET latest_version = latest_version + 1,
+                    default_version = CASE WHEN $3 = 1 THEN latest_version + 1 ELSE default_version END
+                 WHERE vendor_id = $1 AND name = $2 RETURNING id, latest_version",
+                new.vendor_id,
+                new.name,
+                i64::from(new.make_default)
+            )
+        };
+        let mut tx = self.db.begin().await?;
+        let Some((skill_id, number)) = claim_number.optional::<(String, i64)>(&mut tx).await? else { return Ok(None) };
+        let version = sql!(
+            "INSERT INTO skill_versions VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9) RETURNING *",
+            &id,
+            &skill_id,
+            number,
+            new.exposure,
+            new.card,
+            &self.keyring.encrypt_json(&id, &new.warnings)?,
+            package_blob,
+            has_dependencies.then_some(dependencies_blob.as_str()),
+            self.now()
+        )
+        .one(&mut tx)
+        .await?;
+        let detail = json!({"skill_id": skill_id, "version": number, "default": new.is_first || new.make_default});
+        self.audit(&mut tx, new.vendor_id, "skill.version_added", detail).await?;
+        tx.commit().await?;
+        Ok(Some(version))
+    }
+
+    pub async fn set_default_version(&self, skill: &Skill, version: &SkillVersion) -> Result<()> {
+        let mut tx = self.db.begin().await?;
+        sql!("UPDATE skills SET default_version = $2 WHERE id = $1", &skill.id, version.number)
+            .execute(&mut tx)
+            .await?;
+        let detail = json!({"skill_id": skill.id, "version": version.number});
+        self.audit(&mut tx, &skill.vendor_id, "skill.default_changed", detail).await?;
+        tx.commit().await
+    }
+
+    pub async fn skill(&self, id: &str) -> Result<Option<Skill>> {
+        sql!(select_skills!("WHERE s.id = $1"), id).optional(&self.db).await
+    }
+
+    /// The skills with this id or name that a tenant owns or is granted, oldest grant first.
+    pub async fn reachable_skills(&self, tenant_id: &str, id_or_name: &str) -> Result<Vec<Skill>> {
+        let select = select_skills!(
+            "LEFT JOIN grants g ON g.skill_id = s.id AND g.tenant_id = $1 AND g.revoked_at IS NULL
+             WHERE (s.id = $2 OR s.name = $2) AND (s.vendor_id = $1 OR g.id IS NOT NULL) ORDER BY g.id"
+        );
+        sql!(select, tenant_id, id_or_name).all(&self.db).await
+    }
+
+    /// The skills that a tenant owns or is granted, or every skill.
+    pub async fn skills(&self, tenant_id: Option<&str>, page: &Page) -> Result<Vec<Skill>> {
+        let select = select_skills!(
+            "WHERE (s.vendor_id = $1 OR $1 IS NULL
+                    OR s.id IN (SELECT skill_id FROM grants WHERE tenant_id = $1 AND revoked_at IS NULL))
+             AND s.id < $2 ORDER BY s.id DESC LIMIT $3"
+        );
+        sql!(select, tenant_id, page.upper_bound(), page.limit).all(&self.db).await
+    }
+
+    pub async fn version(&self, skill_id: &str, number: i64) -> Result<Option<SkillVersion>> {
+        sql!("SELECT * FROM skill_versions WHERE skill_id = $1 AND number = $2", skill_id, number)
+            .optional(&self.db)
+            .await
+    }
+
+    pub async fn versions(&self, skill_id: &str, page: &Page) -> Result<Vec<SkillVersion>> {
+        let select = "SELECT * FROM skill_versions WHERE skill_id = $1 AND id < $2 ORDER BY id DESC LIMIT $3";
+        sql!(select, skill_id, page.upper_bound(), page.limit).all(&self.db).await
+    }
+
+    /// Warnings quote the skill, so they are encrypted like it.
+    pub fn warnings(&self, version: &SkillVersion) -> Result<Vec<String>> {
+        self.keyring.decrypt_json(&version.id, &version.warnings)
+    }
+
+    pub async fn package(&self, version: &SkillVersion) -> Result<Vec<u8>> {
+        self.blob(&version.package_blob).await
+    }
+
+    pub async fn dependencies(&self, version: &SkillVersion) -> Result<Option<Vec<u8>>> {
+        match &version.dependencies_blob {
+            Some(blob) => self.blob(blob).await.map(Some),
+            None => Ok(None),
+        }
+    }
+}
