@@ -1,0 +1,26 @@
+//! Runs untrusted code under bubblewrap. Off Linux the crate builds, and [`Sandbox::start`] explains itself.
+
+mod dependencies;
+mod error;
+mod jail;
+mod limits;
+mod once;
+pub mod paths;
+mod probe;
+mod runtime;
+mod sandbox;
+mod session;
+mod stage;
+
+#[cfg_attr(target_os = "linux", path = "linux/mod.rs")]
+#[cfg_attr(not(target_os = "linux"), path = "unsupported.rs")]
+mod platform;
+
+pub use error::SandboxError;
+pub use jail::{Jail, View};
+pub use limits::Limits;
+pub use once::{Command, Ending, Outcome};
+pub use probe::Fitness;
+pub use sandbox::{Sandbox, SandboxSettings};
+pub use session::{Collected, FileRead, Session};
+pub use stage::StagedSkill;
