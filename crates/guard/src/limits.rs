@@ -1,0 +1,79 @@
+//! A customer's budget and rate.
+
+use std::num::NonZeroU32;
+
+use serde::{Deserialize, Deserializer, Serialize};
+use skillkeep_store::Budget;
+
+/// A length of time as it was written, such as `30d`.
+#[derive(Debug, Clone, Deserialize, Serialize)]
+#[serde(try_from = "String", into = "String")]
+pub(crate) struct Period {
+    text: String,
+    pub seconds: i64,
+}
+
+impl TryFrom<String> for Period {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        let seconds = humantime::parse_duration(&text).ok().and_then(|time| i64::try_from(time.as_secs()).ok());
+        match seconds {
+            Some(seconds @ 1..) => Ok(Self { text, seconds }),
+            _ => Err(format!("{text:?} is not a time of a second or more, such as \"30d\" or \"12h\"")),
+        }
+    }
+}
+
+impl From<Period> for String {
+    fn from(period: Period) -> Self {
+        period.text
+    }
+}
+
+/// `None` is no limit. With no window, the budget never renews.
+#[derive(Debug, Clone, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+pub struct Limits {
+    tasks: Option<u64>,
+    decisions: Option<u64>,
+    window: Option<Period>,
+    pub per_minute: Option<NonZeroU32>,
+}
+
+/// What a grant says: a limit that is left out comes from the policy, and `null` lifts it.
+#[derive(Default, Deserialize, Serialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct GrantLimits {
+    #[serde(deserialize_with = "given", skip_serializing_if = "Option::is_none")]
+    tasks: Option<Option<u64>>,
+    #[serde(deserialize_with = "given", skip_serializing_if = "Option::is_none")]
+    decisions: Option<Option<u64>>,
+    #[serde(deserialize_with = "given", skip_serializing_if = "Option::is_none")]
+    window: Option<Option<Period>>,
+    #[serde(deserialize_with = "given", skip_serializing_if = "Option::is_none")]
+    per_minute: Option<Option<NonZeroU32>>,
+}
+
+fn given<'de, T: Deserialize<'de>, D: Deserializer<'de>>(deserializer: D) -> Result<Option<T>, D::Error> {
+    T::deserialize(deserializer).map(Some)
+}
+
+impl GrantLimits {
+    pub fn over(self, policy: &Limits) -> Limits {
+        Limits {
+            tasks: self.tasks.unwrap_or(policy.tasks),
+            decisions: self.decisions.unwrap_or(policy.decisions),
+            window: self.window.unwrap_or_else(|| policy.window.clone()),
+            per_minute: self.per_minute.unwrap_or(policy.per_minute),
+        }
+    }
+}
+
+impl Limits {
+    pub fn budget(&self) -> Budget {
+        let count = |limit: Option<u64>| limit.map(|limit| limit.try_into().unwrap_or(i64::MAX));
+        let window_seconds = self.window.as_ref().map_or(i64::MAX, |window| window.seconds);
+        Budget { tasks: count(self.tasks), decisions: count(self.decisions), window_seconds }
+    }
+}
