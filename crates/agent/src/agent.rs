@@ -1,0 +1,121 @@
+//! The loop: ask the model, run its tool calls, and stop when it answers without one.
+
+use serde_json::Value;
+use skillkeep_guard::{RawFile, RawOutput, RawStep};
+use skillkeep_sandbox::Jail;
+use skillkeep_store::Tokens;
+
+use crate::error::{Result, RunError};
+use crate::model::{Conversation, ToolCall, ToolOutput};
+use crate::tools::ToolError;
+use crate::workspace::Workspace;
+use crate::{InputFile, LoadedSkill, Model, operation_tool, prompt, tools};
+
+#[derive(Debug, Clone, Copy)]
+pub struct AgentLimits {
+    /// Tool calls.
+    pub steps: u64,
+    /// Input and output, summed over a run's model calls.
+    pub tokens: u64,
+}
+
+/// What a run reports to, and asks leave of.
+pub trait Supervisor: Sync {
+    fn meter(&self, tokens: Tokens) -> impl Future<Output = Result<()>> + Send;
+    /// Called before the cases reach the skill. An error stops them.
+    fn count_cases(&self, cases: &[Value]) -> impl Future<Output = Result<()>> + Send;
+    fn step(&self, step: RawStep);
+}
+
+pub struct Assignment<'a> {
+    pub input: &'a str,
+    pub files: &'a [InputFile],
+    pub collect: &'a [String],
+}
+
+pub struct Agent<'a, S> {
+    pub model: &'a Model,
+    pub limits: AgentLimits,
+    pub supervisor: &'a S,
+    pub assignment: &'a Assignment<'a>,
+}
+
+/// What the skill's operations have returned so far.
+#[derive(Default)]
+struct Decided {
+    results: Vec<Value>,
+    files: Vec<RawFile>,
+}
+
+impl<S: Supervisor> Agent<'_, S> {
+    pub async fn run(&self, skill: &LoadedSkill) -> Result<RawOutput> {
+        self.run_in(&skill.shell, Some(skill)).await
+    }
+
+    /// `jail` holds no skill.
+    pub async fn run_twin(&self, jail: &Jail) -> Result<RawOutput> {
+        self.run_in(jail, None).await
+    }
+
+    async fn run_in(&self, jail: &Jail, skill: Option<&LoadedSkill>) -> Result<RawOutput> {
+        let run = self.converse(Workspace::new(jail, self.assignment.files), skill);
+        tokio::time::timeout(jail.limits.time, run).await.unwrap_or(Err(RunError::Limit("time")))
+    }
+
+    async fn converse(&self, mut workspace: Workspace<'_>, skill: Option<&LoadedSkill>) -> Result<RawOutput> {
+        let package = skill.map(|skill| &skill.package);
+        let mut conversation =
+            Conversation::new(prompt::system(package), prompt::task(self.assignment), tools::definitions(package));
+        let (mut decided, mut steps, mut tokens) = (Decided::default(), 0, 0_u64);
+        loop {
+            let mut spent = Tokens::default();
+            let reply = self.model.complete(&mut conversation, &mut spent).await;
+            self.supervisor.meter(spent).await?;
+            let reply = reply.ok_or(RunError::Model)?;
+            if reply.calls.is_empty() {
+                decided.files.extend(workspace.collect(self.assignment.collect).await?);
+                return Ok(RawOutput::new(reply.text, decided.results, decided.files));
+            }
+            steps += reply.calls.len() as u64;
+            tokens += (spent.input + spent.output).unsigned_abs();
+            if steps > self.limits.steps {
+                return Err(RunError::Limit("steps"));
+            }
+            if tokens > self.limits.tokens {
+                return Err(RunError::Limit("tokens"));
+            }
+            let mut outputs = Vec::new();
+            for call in reply.calls {
+                let output = match self.call_tool(&call, skill, &mut workspace, &mut decided).await {
+                    Ok(output) => output,
+                    Err(ToolError::TellModel(message)) => format!("Error: {message}").into(),
+                    Err(ToolError::Fatal(error)) => return Err(error),
+                };
+                self.supervisor.step(RawStep::new(call.name, call.arguments, output.text.clone()));
+                outputs.push((call.id, output));
+            }
+            conversation.add_turn(reply.message, outputs);
+        }
+    }
+
+    async fn call_tool(
+        &self,
+        call: &ToolCall,
+        skill: Option<&LoadedSkill>,
+        workspace: &mut Workspace<'_>,
+        decided: &mut Decided,
+    ) -> std::result::Result<ToolOutput, ToolError> {
+        if !call.arguments.is_object() {
+            return Err("The arguments are not a valid JSON object.".to_owned().into());
+        }
+        let Some((skill, operation)) = skill.and_then(|skill| Some((skill, skill.package.operation(&call.name)?)))
+        else {
+            return tools::call(&call.name, &call.arguments, workspace).await;
+        };
+        let (decisions, shown) =
+            operation_tool::call(skill, operation, &call.arguments, workspace, self.supervisor).await?;
+        decided.results.extend(decisions.results);
+        decided.files.extend(decisions.files.into_iter().map(Into::into));
+        Ok(shown.into())
+    }
+}

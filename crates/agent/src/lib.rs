@@ -1,0 +1,19 @@
+//! Runs a task: the agent loop with its tools and model clients, and typed operations.
+
+mod agent;
+mod error;
+mod model;
+mod operation;
+mod operation_tool;
+mod prompt;
+mod skill;
+mod tools;
+mod workspace;
+
+pub use agent::{Agent, AgentLimits, Assignment, Supervisor};
+pub use error::RunError;
+pub use model::{Api, Model, ModelSettings};
+pub use operation::{MAX_CASES, call_operation, input_path};
+pub use prompt::stack;
+pub use skill::LoadedSkill;
+pub use workspace::{InputFile, MAX_INPUT_BYTES};

@@ -1,0 +1,133 @@
+//! Runs an operation in a sandbox of its own. Only results that fit its schema, and the files that they name, come out.
+
+use serde_json::Value;
+use skillkeep_guard::{FileContent, RawFile, RawOutput, RawStderr};
+use skillkeep_package::{Operation, Schema};
+use skillkeep_sandbox::paths::{INPUTS, OUTPUTS, absolute, is_within};
+use skillkeep_sandbox::{Command, Ending, Outcome};
+use skillkeep_store::new_id;
+
+use crate::error::{Result, RunError};
+use crate::workspace::{MAX_RETURNED_BYTES, Workspace, name_of};
+use crate::{InputFile, LoadedSkill};
+
+pub const MAX_CASES: usize = 10_000;
+const MAX_OUTPUT_BYTES: u64 = 32 << 20;
+const KEPT_STDERR_BYTES: usize = 16 << 10;
+
+/// Each file field of a result holds the id of one of the files.
+pub(crate) struct Decisions {
+    pub results: Vec<Value>,
+    pub files: Vec<MadeFile>,
+}
+
+pub(crate) struct MadeFile {
+    pub id: String,
+    pub name: String,
+    pub content: Vec<u8>,
+}
+
+impl From<MadeFile> for RawFile {
+    fn from(file: MadeFile) -> Self {
+        Self::new(file.id, file.name, FileContent::Bytes(file.content))
+    }
+}
+
+/// A direct call. The cases are checked and counted already, and each file field holds the id of one of `files`.
+pub async fn call_operation(
+    skill: &LoadedSkill,
+    operation: &Operation,
+    cases: Vec<Value>,
+    files: &[InputFile],
+) -> Result<RawOutput> {
+    let Decisions { results, files } = decide(skill, operation, cases, files).await?;
+    Ok(RawOutput::new(String::new(), results, files.into_iter().map(Into::into).collect()))
+}
+
+/// Where an operation's script finds the file that is `number`th among its inputs.
+pub fn input_path(number: usize, name: &str) -> String {
+    format!("{INPUTS}/{number}/{name}")
+}
+
+pub(crate) async fn decide(
+    skill: &LoadedSkill,
+    operation: &Operation,
+    mut cases: Vec<Value>,
+    files: &[InputFile],
+) -> Result<Decisions> {
+    let mut stdin = String::new();
+    for case in &mut cases {
+        let path_of =
+            |id: &str| files.iter().find(|file| file.id == id).map(|file| file.path.clone()).unwrap_or_default();
+        replace_file_fields(&operation.input, case, path_of);
+        operation.round_case(case);
+        stdin += &format!("{case}\n");
+    }
+    let command = Command {
+        argv: &operation.run,
+        folder: &skill.package.mount(),
+        stdin: stdin.as_bytes(),
+        timeout: skill.whole.limits.time,
+        max_output: MAX_OUTPUT_BYTES,
+    };
+    let mut workspace = Workspace::new(&skill.whole, files);
+    let run = async {
+        let outcome = if operation.input.has_files() || operation.output.has_files() {
+            workspace.session().await?.run(command).await?.map_err(|reason| failed(&reason, b""))?
+        } else {
+            skill.whole.run_once(command).await?
+        };
+        let mut results = results_of(operation, &outcome, cases.len())?;
+        let files = take_files(&operation.output, &mut results, &mut workspace).await?;
+        Ok(Decisions { results, files })
+    };
+    // Which limit a script met would tell of its workings, so all of its failures look alike.
+    run.await.map_err(|error| match error {
+        RunError::Limit(limit) => failed(&format!("it went past its limit of {limit}"), b""),
+        other => other,
+    })
+}
+
+pub(crate) fn replace_file_fields(schema: &Schema, value: &mut Value, mut replace: impl FnMut(&str) -> String) {
+    for pointer in schema.file_fields(value) {
+        if let Some(Value::String(field)) = value.pointer_mut(&pointer) {
+            *field = replace(field);
+        }
+    }
+}
+
+fn results_of(operation: &Operation, outcome: &Outcome, expected: usize) -> Result<Vec<Value>> {
+    let results = match outcome.ending {
+        Ending::Exited(0) => operation.parse_results(&outcome.stdout, expected),
+        Ending::Exited(status) => Err(format!("it exited with status {status}")),
+        Ending::TimedOut => Err("it went past its limit of time".to_owned()),
+        Ending::TooMuchOutput => Err(format!("it printed more than {} MiB", MAX_OUTPUT_BYTES >> 20)),
+    };
+    results.map_err(|reason| failed(&reason, &outcome.stderr))
+}
+
+/// Swaps each path in the results for the id of the file that it names.
+async fn take_files(schema: &Schema, results: &mut [Value], workspace: &mut Workspace<'_>) -> Result<Vec<MadeFile>> {
+    let mut ids = std::collections::BTreeMap::new();
+    for result in results {
+        replace_file_fields(schema, result, |path| ids.entry(absolute(path)).or_insert_with(|| new_id("file")).clone());
+    }
+    let (mut files, mut room) = (Vec::new(), MAX_RETURNED_BYTES);
+    for (path, id) in ids {
+        let listed = if is_within(&path, OUTPUTS) { workspace.list(&path).await? } else { Vec::new() };
+        let size = listed.iter().find(|found| found.path == path).and_then(|found| found.size);
+        let Some(content) = workspace.take(&path, size, &mut room).await? else {
+            return Err(failed(
+                &format!("a result names no regular file in {OUTPUTS}, or the files are too large"),
+                b"",
+            ));
+        };
+        files.push(MadeFile { id, name: name_of(&path, OUTPUTS), content });
+    }
+    Ok(files)
+}
+
+fn failed(reason: &str, stderr: &[u8]) -> RunError {
+    let stderr = RawStderr::new(&stderr[stderr.len().saturating_sub(KEPT_STDERR_BYTES)..]);
+    RunError::Script { reason: reason.to_owned(), stderr }
+}

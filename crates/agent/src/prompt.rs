@@ -1,0 +1,60 @@
+//! What the model is told. Skills are listed by name and description, and the model reads the ones that it needs.
+
+use skillkeep_guard::Stack;
+use skillkeep_package::{Exposure, Package};
+
+use crate::{Assignment, Model, tools};
+
+const INSTRUCTIONS: &str = "You carry out one task for a customer, using tools in a Linux sandbox that has no network. \
+    The working folder is /workspace. Save files that the customer should get in /workspace/outputs, or where the task \
+    says, and keep helper files elsewhere. Nobody can answer questions. End with a message that gives the result.";
+
+/// All that a twin has, which the differential tier shows.
+pub fn stack(model: Option<&Model>) -> Stack {
+    Stack {
+        model: model.map(|model| model.name().to_owned()),
+        instructions: INSTRUCTIONS,
+        tools: tools::definitions(None),
+    }
+}
+
+pub(crate) fn system(package: Option<&Package>) -> String {
+    let Some(package) = package else { return INSTRUCTIONS.to_owned() };
+    let card = &package.card;
+    let skills = match package.exposure {
+        Exposure::Sealed => {
+            let names: Vec<&str> = card.operations.iter().map(|operation| operation.name.as_str()).collect();
+            let has_public_files = package.files.values().any(|file| file.public);
+            format!(
+                "You offer the skill {}: {}\nOnly its tools can decide cases: {}. Call them, and report their results.{}",
+                card.name,
+                card.description,
+                names.join(", "),
+                if has_public_files { " Its public files are in /skills." } else { "" }
+            )
+        }
+        Exposure::Open => {
+            let listed = (package.members.iter())
+                .map(|member| format!("\n- {} ({}/SKILL.md): {}", member.name, member.mount(), member.description));
+            format!(
+                "You have these skills. Before you start, read the SKILL.md of each one that applies, and follow it. \
+                 Relative paths in a skill start at its own folder, which is read-only.{}",
+                listed.collect::<String>()
+            )
+        }
+    };
+    format!("{INSTRUCTIONS}\n\n{skills}")
+}
+
+pub(crate) fn task(assignment: &Assignment<'_>) -> String {
+    let section = |title: &str, paths: Vec<&String>| match paths.as_slice() {
+        [] => String::new(),
+        _ => paths.iter().fold(format!("\n\n{title}:"), |section, path| format!("{section}\n- {path}")),
+    };
+    let attached = section("Attached files", assignment.files.iter().map(|file| &file.path).collect());
+    format!(
+        "{}{attached}{}",
+        assignment.input,
+        section("These paths will be returned", assignment.collect.iter().collect())
+    )
+}

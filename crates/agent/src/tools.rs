@@ -1,0 +1,148 @@
+//! The three base tools, and the definitions of all tools.
+
+use std::time::Duration;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde_json::{Value, json};
+use skillkeep_package::{OperationCard, Package};
+use skillkeep_sandbox::paths::{WORKSPACE, absolute};
+use skillkeep_sandbox::{Command, Ending, FileRead, SandboxError};
+
+use crate::RunError;
+use crate::model::{Image, ToolOutput};
+use crate::workspace::Workspace;
+
+const COMMAND_TIME: Duration = Duration::from_secs(300);
+const MAX_COMMAND_OUTPUT: u64 = 4 << 20;
+/// A longer result would crowd the task out of the model's context.
+const SHOWN_OUTPUT_BYTES: usize = 30_000;
+/// Enough for the longest SKILL.md files in one read.
+const SHOWN_FILE_BYTES: usize = 100_000;
+/// 5 MB as base64, the lowest limit among providers.
+const MAX_IMAGE_BYTES: u64 = 3_750_000;
+const IMAGE_TYPES: [&str; 4] = ["image/png", "image/jpeg", "image/gif", "image/webp"];
+
+pub(crate) enum ToolError {
+    TellModel(String),
+    Fatal(RunError),
+}
+
+impl From<String> for ToolError {
+    fn from(message: String) -> Self {
+        Self::TellModel(message)
+    }
+}
+
+impl From<RunError> for ToolError {
+    fn from(error: RunError) -> Self {
+        Self::Fatal(error)
+    }
+}
+
+impl From<SandboxError> for ToolError {
+    fn from(error: SandboxError) -> Self {
+        Self::Fatal(error.into())
+    }
+}
+
+/// Each is `{"name","description","parameters"}`.
+pub(crate) fn definitions(package: Option<&Package>) -> Vec<Value> {
+    let base = |name: &str, description: &str, fields: &[&str]| {
+        let properties: Value = fields.iter().map(|field| (*field, json!({"type": "string"}))).collect();
+        definition(name, description, properties, fields)
+    };
+    let operations = package.iter().flat_map(|package| &package.card.operations).map(operation_definition);
+    let base_tools = [
+        base(
+            "bash",
+            "Run a shell command. Each call starts in /workspace, and files last between calls.",
+            &["command"],
+        ),
+        base("read_file", "Read a text file, or look at an image.", &["path"]),
+        base("write_file", "Write a text file, making its folders.", &["path", "content"]),
+    ];
+    base_tools.into_iter().chain(operations).collect()
+}
+
+fn definition(name: &str, description: &str, properties: Value, required: &[&str]) -> Value {
+    let parameters = json!({"type": "object", "properties": properties, "required": required});
+    json!({"name": name, "description": description, "parameters": parameters})
+}
+
+fn operation_definition(operation: &OperationCard) -> Value {
+    // The case's schema becomes part of a larger one, so its references start further down.
+    let nested = operation.input.to_string().replace(r##""$ref":"#"##, r##""$ref":"#/properties/cases/items"##);
+    let mut case: Value = serde_json::from_str(&nested).unwrap_or_default();
+    if let Some(keywords) = case.as_object_mut() {
+        keywords.retain(|keyword, _| keyword != "$schema" && keyword != "$id");
+    }
+    definition(&operation.name, &operation.description, json!({"cases": {"type": "array", "items": case}}), &["cases"])
+}
+
+pub(crate) async fn call(
+    name: &str,
+    arguments: &Value,
+    workspace: &mut Workspace<'_>,
+) -> Result<ToolOutput, ToolError> {
+    let text = |field: &str| arguments[field].as_str().ok_or_else(|| format!("Give {field:?} as a string."));
+    match name {
+        "bash" => Ok(bash(text("command")?, workspace).await?.into()),
+        "read_file" => {
+            let path = absolute(text("path")?);
+            Ok(show_file(workspace.session().await?.read(&path, MAX_IMAGE_BYTES).await??))
+        }
+        "write_file" => {
+            let (path, content) = (absolute(text("path")?), text("content")?);
+            workspace.session().await?.write(&path, content.as_bytes()).await??;
+            Ok(format!("Wrote {} bytes to {path}.", content.len()).into())
+        }
+        _ => Err(format!("There is no tool named {name:?}.").into()),
+    }
+}
+
+async fn bash(command: &str, workspace: &mut Workspace<'_>) -> Result<String, ToolError> {
+    let command = Command {
+        // The text comes on standard input, since one argument holds only 128 KiB. Both streams go to one, in order.
+        argv: &["bash", "-c", "exec 2>&1; eval \"$(cat)\""].map(String::from),
+        folder: WORKSPACE,
+        stdin: command.as_bytes(),
+        timeout: COMMAND_TIME,
+        max_output: MAX_COMMAND_OUTPUT,
+    };
+    let outcome = workspace.session().await?.run(command).await??;
+    let output = shorten(&String::from_utf8_lossy(&outcome.stdout));
+    Ok(match outcome.ending {
+        Ending::Exited(0) if output.is_empty() => "(no output)".to_owned(),
+        Ending::Exited(0) => output,
+        Ending::Exited(status) => format!("{output}\n(exit status {status})"),
+        Ending::TimedOut => format!("{output}\n(stopped after {} seconds)", COMMAND_TIME.as_secs()),
+        Ending::TooMuchOutput => format!("{output}\n(stopped after {} MiB of output)", MAX_COMMAND_OUTPUT >> 20),
+    })
+}
+
+/// Keeps both ends: errors come last.
+fn shorten(output: &str) -> String {
+    if output.len() <= SHOWN_OUTPUT_BYTES {
+        return output.to_owned();
+    }
+    let head = output.floor_char_boundary(SHOWN_OUTPUT_BYTES / 2);
+    let tail = output.ceil_char_boundary(output.len() - SHOWN_OUTPUT_BYTES / 2);
+    format!("{}\n({} bytes left out)\n{}", &output[..head], tail - head, &output[tail..])
+}
+
+fn show_file(FileRead { content, size }: FileRead) -> ToolOutput {
+    let media_type = infer::get(&content).map(|kind| kind.mime_type()).filter(|kind| IMAGE_TYPES.contains(kind));
+    if let Some(media_type) = media_type {
+        let image = (size <= MAX_IMAGE_BYTES).then(|| Image { media_type, base64: BASE64_STANDARD.encode(&content) });
+        let remark = if image.is_some() { "" } else { " It is too large to show: make a smaller copy." };
+        return ToolOutput { text: format!("An {media_type} of {size} bytes.{remark}"), image };
+    }
+    let text = encoding_rs::UTF_8.decode(&content[..content.len().min(SHOWN_FILE_BYTES)]).0;
+    if text.contains('\0') {
+        format!("A binary file of {size} bytes. Inspect it with a command.").into()
+    } else if size > SHOWN_FILE_BYTES as u64 {
+        format!("{text}\n(the first {SHOWN_FILE_BYTES} of {size} bytes; read the rest with a command)").into()
+    } else {
+        text.into_owned().into()
+    }
+}
