@@ -1,0 +1,23 @@
+//! The task service. Every face calls it, and none has a way round its layers.
+
+mod access;
+mod catalog;
+mod events;
+mod layer;
+mod plan;
+mod problem;
+mod request;
+mod run;
+mod service;
+mod signals;
+mod submit;
+mod view;
+mod worker;
+
+pub use access::{Terms, find_skill};
+pub use catalog::Publication;
+pub use events::TaskEvent;
+pub use problem::{Code, Problem, Result};
+pub use request::TaskRequest;
+pub use service::{Gateway, Tasks};
+pub use view::TaskView;

@@ -1,0 +1,70 @@
+//! A checked task, as it is stored for a worker.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use skillkeep_agent::InputFile;
+use skillkeep_store::Store;
+
+use crate::{Problem, Result};
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Plan {
+    pub work: Work,
+    pub files: Vec<PlacedFile>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Work {
+    FreeText { input: String, collect: Vec<String> },
+    Operation { name: String, cases: Vec<Value> },
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct PlacedFile {
+    pub id: String,
+    pub path: String,
+}
+
+impl Plan {
+    pub(crate) fn context(task_id: &str) -> String {
+        format!("{task_id}/request")
+    }
+
+    pub(crate) fn cases(&self) -> &[Value] {
+        match &self.work {
+            Work::Operation { cases, .. } => cases,
+            Work::FreeText { .. } => &[],
+        }
+    }
+
+    /// Every piece of text that the customer wrote, other than their files' content.
+    pub(crate) fn texts(&self) -> Vec<&str> {
+        let mut texts: Vec<&str> = self.files.iter().map(|file| file.path.as_str()).collect();
+        if let Work::FreeText { input, collect } = &self.work {
+            texts.extend(collect.iter().chain([input]).map(String::as_str));
+        }
+        let mut pending: Vec<&Value> = self.cases().iter().collect();
+        while let Some(value) = pending.pop() {
+            match value {
+                Value::String(text) => texts.push(text),
+                Value::Array(items) => pending.extend(items),
+                Value::Object(fields) => {
+                    texts.extend(fields.keys().map(String::as_str));
+                    pending.extend(fields.values());
+                }
+                _ => {}
+            }
+        }
+        texts
+    }
+
+    pub(crate) async fn read_files(&self, store: &Store, tenant_id: &str) -> Result<Vec<InputFile>> {
+        let mut files = Vec::new();
+        for PlacedFile { id, path } in &self.files {
+            let file = store.file(tenant_id, id).await?.ok_or_else(|| Problem::not_found("file"))?;
+            files.push(InputFile { id: id.clone(), path: path.clone(), content: store.file_content(&file).await? });
+        }
+        Ok(files)
+    }
+}

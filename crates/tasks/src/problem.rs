@@ -1,0 +1,147 @@
+//! What a caller is told when something goes wrong, whether in a refusal or in a failed task.
+
+use std::fmt::Display;
+
+use serde::Serialize;
+use serde_json::{Value, json};
+use skillkeep_guard::PolicyError;
+use skillkeep_package::{InvalidCase, PackageError};
+use skillkeep_sandbox::SandboxError;
+use skillkeep_store::{Refusal, StoreError};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Code {
+    InvalidRequest,
+    InvalidCase,
+    InvalidPath,
+    InvalidPackage,
+    TooLarge,
+    NameTaken,
+    IdempotencyKeyReused,
+    ModelNotConfigured,
+    Unauthorized,
+    Forbidden,
+    NotFound,
+    MethodNotAllowed,
+    ExtractionRefused,
+    GrantHeld,
+    BudgetExhausted,
+    RateLimited,
+    RunLimitReached,
+    SkillFailed,
+    ModelFailed,
+    SandboxFailed,
+    InternalError,
+}
+
+#[derive(Debug, Clone)]
+pub struct Problem {
+    pub code: Code,
+    message: String,
+    param: Option<String>,
+    pub retry_after_seconds: Option<u64>,
+}
+
+pub type Result<T> = std::result::Result<T, Problem>;
+
+impl Code {
+    pub fn because(self, message: impl Into<String>) -> Problem {
+        Problem { code: self, message: message.into(), param: None, retry_after_seconds: None }
+    }
+
+    /// Whose fault it is.
+    fn error_type(self) -> &'static str {
+        match self {
+            Self::Unauthorized => "authentication_error",
+            Self::Forbidden | Self::ExtractionRefused | Self::GrantHeld => "permission_error",
+            Self::BudgetExhausted => "insufficient_quota",
+            Self::RateLimited => "rate_limit_error",
+            Self::SkillFailed => "skill_error",
+            Self::ModelFailed | Self::SandboxFailed | Self::InternalError => "server_error",
+            _ => "invalid_request_error",
+        }
+    }
+}
+
+impl Problem {
+    pub fn at(self, param: impl Into<String>) -> Self {
+        Self { param: Some(param.into()), ..self }
+    }
+
+    /// The same for what does not exist and for what is another tenant's.
+    pub fn not_found(what: &str) -> Self {
+        Code::NotFound.because(format!("There is no such {what}."))
+    }
+
+    /// The cause goes to the log, so it must hold no hidden content.
+    pub fn internal(cause: impl Display) -> Self {
+        tracing::error!(%cause, "internal error");
+        Code::InternalError.because("The gateway failed. Nothing was billed. Try again, or tell its operator.")
+    }
+
+    pub fn to_json(&self) -> Value {
+        json!({"message": self.message, "type": self.code.error_type(), "param": self.param, "code": self.code})
+    }
+}
+
+impl From<StoreError> for Problem {
+    fn from(error: StoreError) -> Self {
+        Self::internal(error)
+    }
+}
+
+/// From JSON that the gateway wrote itself.
+impl From<serde_json::Error> for Problem {
+    fn from(error: serde_json::Error) -> Self {
+        StoreError::from(error).into()
+    }
+}
+
+impl From<tokio::task::JoinError> for Problem {
+    fn from(_: tokio::task::JoinError) -> Self {
+        Self::internal("a job stopped before its end")
+    }
+}
+
+impl From<PackageError> for Problem {
+    fn from(error: PackageError) -> Self {
+        match error {
+            PackageError::TooLarge(message) => Code::TooLarge.because(message).at("files"),
+            PackageError::Invalid(message) => Code::InvalidPackage.because(message).at("files"),
+        }
+    }
+}
+
+impl From<InvalidCase> for Problem {
+    fn from(invalid: InvalidCase) -> Self {
+        Code::InvalidCase.because(invalid.to_string()).at(invalid.param)
+    }
+}
+
+impl From<PolicyError> for Problem {
+    fn from(error: PolicyError) -> Self {
+        Code::InvalidRequest.because(error.to_string()).at("policy")
+    }
+}
+
+impl From<SandboxError> for Problem {
+    fn from(error: SandboxError) -> Self {
+        tracing::error!(%error, "a sandbox failed");
+        Code::SandboxFailed
+            .because("The sandbox failed. Nothing was billed. Try again, or tell the gateway's operator.")
+    }
+}
+
+impl From<Refusal> for Problem {
+    fn from(refusal: Refusal) -> Self {
+        match refusal {
+            Refusal::NoGrant => Self::not_found("skill").at("skill"),
+            Refusal::Held => Code::GrantHeld.because("Your access to this skill is held for its vendor's review."),
+            Refusal::TasksSpent => Code::BudgetExhausted.because("Your budget of tasks for this skill is spent."),
+            Refusal::DecisionsSpent => {
+                Code::BudgetExhausted.because("Your budget of decisions for this skill does not cover these cases.")
+            }
+        }
+    }
+}

@@ -1,0 +1,68 @@
+//! The way out: from a stored task to what its customer is sent.
+
+mod execute;
+mod redact;
+mod release;
+
+use std::sync::Arc;
+
+use skillkeep_agent::InputFile;
+use skillkeep_guard::{Filter, RawOutput, RawRecord, Twin};
+use skillkeep_store::{Content, Ending, HoldRule, Lease, NewFinding, StoreError};
+use tokio::task::spawn_blocking;
+use tower::{ServiceBuilder, ServiceExt};
+
+use crate::catalog::Hosted;
+use crate::layer::{last, stage};
+use crate::plan::Plan;
+use crate::{Gateway, Result, Terms};
+
+struct Job {
+    lease: Lease,
+    terms: Terms,
+    hosted: Arc<Hosted>,
+    plan: Plan,
+    files: Vec<InputFile>,
+    filter: Filter,
+}
+
+/// A run that has ended, well or not. None of it can be sent yet.
+struct Ran {
+    output: Result<RawOutput>,
+    decisions: i64,
+    twin: Option<Twin>,
+    record: RawRecord,
+}
+
+/// The filter is outermost: it alone makes the task's ending, so nothing is stored for a customer without it.
+pub(crate) async fn run(gateway: &Arc<Gateway>, lease: &Lease) -> Result<Ending> {
+    let stack = ServiceBuilder::new()
+        .layer(stage(gateway, release::filter_and_project))
+        .layer(stage(gateway, redact::redact_trace))
+        .service(last(gateway, execute::execute));
+    stack.oneshot(Arc::new(prepare(gateway, lease.clone()).await?)).await
+}
+
+/// The grant is read again, as it may have been held or revoked while the task was queued.
+async fn prepare(gateway: &Gateway, lease: Lease) -> Result<Job> {
+    let store = &gateway.store;
+    let skill = store.skill(&lease.skill_id).await?.ok_or(StoreError::Damaged)?;
+    let terms = Terms::of(store, &skill, &lease.tenant_id).await?;
+    let hosted = gateway.load(&skill.id, lease.version).await?;
+    let plan = store.task_content(&lease.id, Content::Request).await?.ok_or(StoreError::Damaged)?;
+    let plan: Plan = store.keyring.decrypt_json(&Plan::context(&lease.id), &plan)?;
+    let files = plan.read_files(store, &lease.tenant_id).await?;
+    let with_filter = move || {
+        let sent = plan.texts().into_iter().map(str::as_bytes).chain(files.iter().map(|file| file.content.as_slice()));
+        let filter = Filter::new(hosted.protected.clone(), &terms.policy, sent);
+        Job { lease, terms, hosted, plan, files, filter }
+    };
+    Ok(spawn_blocking(with_filter).await?)
+}
+
+impl Job {
+    async fn report(&self, gateway: &Gateway, kind: &str, detail: &str, hold: Option<HoldRule>) -> Result<()> {
+        let Lease { id, skill_id, tenant_id, .. } = &self.lease;
+        Ok(gateway.store.add_finding(NewFinding { skill_id, tenant_id, task_id: Some(id), kind, detail }, hold).await?)
+    }
+}

@@ -1,0 +1,134 @@
+//! The service as faces see it.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use skillkeep_agent::{AgentLimits, Model};
+use skillkeep_sandbox::Sandbox;
+use skillkeep_store::{Page, SkillVersion, Store, Task};
+use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
+use tower::ServiceExt;
+
+use crate::catalog::Catalog;
+use crate::layer::Next;
+use crate::signals::Signals;
+use crate::submit::{self, RateLimiters, Submission};
+use crate::worker::{self, Workers};
+use crate::{Code, Problem, Publication, Result, TaskRequest, TaskView};
+
+/// What the stages share.
+pub struct Gateway {
+    pub store: Store,
+    pub model: Option<Model>,
+    pub(crate) sandbox: Arc<Sandbox>,
+    pub(crate) agent_limits: AgentLimits,
+    pub(crate) catalog: Catalog,
+    pub(crate) rate_limiters: RateLimiters,
+    pub(crate) signals: Signals,
+    pub(crate) workers: Workers,
+    /// Cancel it to stop taking up tasks, and to end waits and streams.
+    pub shutdown: CancellationToken,
+}
+
+#[derive(Clone)]
+pub struct Tasks {
+    pub gateway: Arc<Gateway>,
+    submit: Next<Submission, String>,
+}
+
+impl Gateway {
+    /// `workers` is how many tasks may run at once.
+    pub fn new(
+        store: Store,
+        sandbox: Arc<Sandbox>,
+        model: Option<Model>,
+        agent_limits: AgentLimits,
+        workers: usize,
+    ) -> Self {
+        Self {
+            store,
+            model,
+            sandbox,
+            agent_limits,
+            catalog: Catalog::new(),
+            rate_limiters: RateLimiters::new(),
+            signals: Signals::default(),
+            workers: Workers::new(workers),
+            shutdown: CancellationToken::new(),
+        }
+    }
+
+    pub(crate) fn require_model(&self) -> Result<&Model> {
+        let missing =
+            || Code::ModelNotConfigured.because("This gateway has no model, so it serves only operation calls.");
+        self.model.as_ref().ok_or_else(missing)
+    }
+}
+
+impl Tasks {
+    pub fn start(gateway: Gateway) -> Self {
+        let gateway = Arc::new(gateway);
+        gateway.workers.tracker.spawn(worker::dispatch(gateway.clone()));
+        Self { submit: submit::stack(&gateway), gateway }
+    }
+
+    /// Returns once running tasks are back in the queue.
+    pub async fn stop(&self) {
+        self.gateway.shutdown.cancel();
+        self.gateway.workers.tracker.close();
+        self.gateway.workers.tracker.wait().await;
+    }
+
+    /// Runs apart from the connection, so that a caller who hangs up leaves nothing half done.
+    async fn detached<T: Send + 'static>(&self, work: impl Future<Output = Result<T>> + Send + 'static) -> Result<T> {
+        self.gateway.workers.tracker.spawn(work).await?
+    }
+
+    pub async fn publish(&self, publication: Publication) -> Result<SkillVersion> {
+        let gateway = self.gateway.clone();
+        self.detached(async move { gateway.publish(publication).await }).await
+    }
+
+    /// The id of the task, once it is stored.
+    pub async fn submit(
+        &self,
+        tenant_id: &str,
+        request: TaskRequest,
+        idempotency_key: Option<Vec<u8>>,
+    ) -> Result<String> {
+        let submission = Submission { tenant_id: tenant_id.to_owned(), request, idempotency_key };
+        self.detached(self.submit.clone().oneshot(submission)).await
+    }
+
+    /// The task when it has ended, or as it stands after `patience`.
+    pub async fn wait(&self, tenant_id: &str, id: &str, patience: Duration) -> Result<TaskView> {
+        let (deadline, mut subscription) = (Instant::now() + patience, self.gateway.signals.subscribe(id));
+        loop {
+            let task = self.own_task(tenant_id, id).await?;
+            if task.status.has_ended() || Instant::now() >= deadline || self.gateway.shutdown.is_cancelled() {
+                return self.gateway.view(task).await;
+            }
+            subscription.changed().await;
+        }
+    }
+
+    pub async fn list(&self, tenant_id: &str, page: &Page) -> Result<Vec<TaskView>> {
+        let mut views = Vec::new();
+        for task in self.gateway.store.tasks(tenant_id, page).await? {
+            views.push(self.gateway.view(task).await?);
+        }
+        Ok(views)
+    }
+
+    pub async fn cancel(&self, tenant_id: &str, id: &str) -> Result<TaskView> {
+        self.gateway.store.cancel_task(&self.own_task(tenant_id, id).await?).await?;
+        self.gateway.signals.notify(id);
+        self.wait(tenant_id, id, Duration::ZERO).await
+    }
+
+    pub(crate) async fn own_task(&self, tenant_id: &str, id: &str) -> Result<Task> {
+        let task = self.gateway.store.task(id).await?;
+        task.filter(|task| task.tenant_id == tenant_id).ok_or_else(|| Problem::not_found("task"))
+    }
+}

@@ -1,0 +1,69 @@
+//! Query budgets. They live in the database; governor only smooths one process's bursts.
+
+use std::num::NonZeroU32;
+use std::sync::Arc;
+use std::time::Duration;
+
+use governor::clock::Clock;
+use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
+use moka::future::Cache;
+use skillkeep_store::{Admission, Cases, Content, NewTask};
+use tower::ServiceExt;
+
+use super::{Admitted, task_id_of};
+use crate::layer::Next;
+use crate::plan::{Plan, Work};
+use crate::request::Labels;
+use crate::{Code, Gateway, Result, worker};
+
+/// By skill, tenant and rate.
+pub(crate) struct RateLimiters(Cache<(String, String, NonZeroU32), Arc<DefaultDirectRateLimiter>>);
+
+impl RateLimiters {
+    pub(crate) fn new() -> Self {
+        // A limiter that has rested for a minute is as good as new.
+        Self(Cache::builder().time_to_idle(Duration::from_secs(60)).build())
+    }
+}
+
+pub(super) async fn limit_rate(gateway: Arc<Gateway>, task: Admitted, next: Next<Admitted, String>) -> Result<String> {
+    if let Some(rate) = task.terms.limits.as_ref().and_then(|limits| limits.per_minute) {
+        let key = (task.lease.skill_id.clone(), task.lease.tenant_id.clone(), rate);
+        let new_limiter = async { Arc::new(RateLimiter::direct(Quota::per_minute(rate))) };
+        let limiter = gateway.rate_limiters.0.get_with(key, new_limiter).await;
+        if let Err(too_soon) = limiter.check() {
+            let mut problem = Code::RateLimited.because(format!("You are past your limit of {rate} tasks a minute."));
+            problem.retry_after_seconds = Some(too_soon.wait_time_from(limiter.clock().now()).as_secs() + 1);
+            return Err(problem);
+        }
+    }
+    next.oneshot(task).await
+}
+
+pub(super) async fn reserve_and_store(gateway: Arc<Gateway>, task: Admitted) -> Result<String> {
+    let (Admitted { mut lease, terms, plan, labels, idempotency }, keyring) = (task, &gateway.store.keyring);
+    if matches!(plan.work, Work::FreeText { .. }) {
+        gateway.require_model()?;
+    }
+    let mut contents = vec![(Content::Request, keyring.encrypt_json(&Plan::context(&lease.id), &*plan)?)];
+    if labels.metadata.is_some() || labels.case_ids.is_some() {
+        contents.push((Content::Labels, keyring.encrypt_json(&Labels::context(&lease.id), &labels)?));
+    }
+    // With a worker free, the task is stored already leased, which saves the claim's commit.
+    let slot = gateway.workers.slots.clone().try_acquire_owned().ok();
+    lease.attempt = slot.is_some().into();
+    let new = NewTask {
+        lease: &lease,
+        contents: &contents,
+        cases: Cases { count: plan.cases().len() as i64, json: &serde_json::to_vec(plan.cases())? },
+        budget: terms.budget(),
+        idempotency: idempotency.as_ref(),
+    };
+    let admission = gateway.store.admit_task(new).await?;
+    match slot {
+        _ if admission != Admission::Accepted => {}
+        Some(slot) => worker::start(&gateway, lease.clone(), slot),
+        None => gateway.workers.queued.notify_one(),
+    }
+    task_id_of(admission, &lease.id)
+}

@@ -1,0 +1,55 @@
+//! The way in: from a request to a stored task.
+
+mod admit;
+mod budget;
+mod planning;
+mod screen;
+
+use std::sync::Arc;
+
+pub(crate) use budget::RateLimiters;
+use skillkeep_store::{Admission, Idempotency, Lease};
+use tower::ServiceBuilder;
+
+use crate::layer::{Next, last, stage};
+use crate::plan::Plan;
+use crate::request::Labels;
+use crate::{Code, Gateway, Result, TaskRequest, Terms};
+
+pub(crate) struct Submission {
+    pub tenant_id: String,
+    pub request: TaskRequest,
+    pub idempotency_key: Option<Vec<u8>>,
+}
+
+/// A well-formed task on a skill within its submitter's reach.
+struct Admitted {
+    /// Names the task to be.
+    lease: Lease,
+    terms: Terms,
+    plan: Arc<Plan>,
+    labels: Labels,
+    idempotency: Option<Idempotency>,
+}
+
+/// The rate comes before the detector, so that refused requests cannot be sent faster than others.
+/// The budget comes last, so that a refused request uses none of it.
+pub(crate) fn stack(gateway: &Arc<Gateway>) -> Next<Submission, String> {
+    ServiceBuilder::new()
+        .layer(stage(gateway, admit::admit))
+        .layer(stage(gateway, budget::limit_rate))
+        .layer(stage(gateway, screen::detect_extraction))
+        .service(last(gateway, budget::reserve_and_store))
+}
+
+fn task_id_of(admission: Admission, new_id: &str) -> Result<String> {
+    match admission {
+        Admission::Accepted => Ok(new_id.to_owned()),
+        Admission::Repeated { task_id, is_same_body: true } => Ok(task_id),
+        Admission::Repeated { .. } => {
+            Err(Code::IdempotencyKeyReused
+                .because("This Idempotency-Key was used with another body in the last 24 hours."))
+        }
+        Admission::Refused(refusal) => Err(refusal.into()),
+    }
+}

@@ -1,0 +1,129 @@
+//! Checks a request's fields, and gives each of its files a place.
+
+use std::collections::BTreeSet;
+
+use skillkeep_agent::{MAX_CASES, MAX_INPUT_BYTES, input_path};
+use skillkeep_package::{InvalidCase, Package};
+use skillkeep_sandbox::paths::{INPUTS, OUTPUTS, check_customer_path, is_within};
+use skillkeep_store::Store;
+
+use crate::plan::{PlacedFile, Plan, Work};
+use crate::request::{Attachment, Labels};
+use crate::{Code, Problem, Result, TaskRequest};
+
+const MAX_INPUT_TEXT_BYTES: usize = 1 << 20;
+const MAX_FILES: usize = 200;
+const MAX_METADATA_BYTES: usize = 16 << 10;
+
+fn invalid(param: &str, message: &str) -> Problem {
+    Code::InvalidRequest.because(message).at(param)
+}
+
+fn within_limit(param: &str, size: usize, limit: usize, unit: &str) -> Result<()> {
+    if size > limit {
+        return Err(Code::TooLarge.because(format!("`{param}` is past the limit of {limit} {unit}.")).at(param));
+    }
+    Ok(())
+}
+
+pub(super) async fn plan(store: &Store, tenant_id: &str, request: TaskRequest) -> Result<(Plan, Labels)> {
+    let TaskRequest { input, operation, cases, files, collect, metadata, case_ids, .. } = request;
+    let (files, collect) = (files.unwrap_or_default(), collect.unwrap_or_default());
+    within_limit("files", files.len(), MAX_FILES, "files")?;
+    within_limit("collect", collect.len(), MAX_FILES, "paths")?;
+    within_limit("metadata", serde_json::to_vec(&metadata)?.len(), MAX_METADATA_BYTES, "bytes")?;
+    let collect: Vec<String> =
+        (0..).zip(&collect).map(|(index, path)| allowed(path, &format!("collect[{index}]"))).collect::<Result<_>>()?;
+    let files = place(store, tenant_id, files).await?;
+    let work = match (input, operation, cases) {
+        (Some(input), None, None) if input.trim().is_empty() => return Err(invalid("input", "`input` is empty.")),
+        (Some(input), None, None) => {
+            within_limit("input", input.len(), MAX_INPUT_TEXT_BYTES, "bytes")?;
+            Work::FreeText { input, collect }
+        }
+        (None, Some(_), _) if !files.is_empty() || !collect.is_empty() => {
+            return Err(invalid(
+                "files",
+                "An operation takes no `files` or `collect`. Put file ids in its cases' file fields.",
+            ));
+        }
+        (None, Some(name), Some(cases)) if !cases.is_empty() => {
+            within_limit("cases", cases.len(), MAX_CASES, "cases")?;
+            Work::Operation { name, cases }
+        }
+        (None, Some(_), _) => return Err(invalid("cases", "Give `cases`: a list of at least one case.")),
+        _ => return Err(invalid("input", "Give either `input`, or `operation` with `cases`.")),
+    };
+    let plan = Plan { work, files };
+    if case_ids.as_ref().is_some_and(|ids| ids.len() != plan.cases().len()) {
+        return Err(invalid("case_ids", "`case_ids` needs one entry for each case."));
+    }
+    Ok((plan, Labels { metadata, case_ids }))
+}
+
+fn allowed(path: &str, param: &str) -> Result<String> {
+    check_customer_path(path)
+        .map_err(|reason| Code::InvalidPath.because(format!("The path {path:?} is not allowed: {reason}.")).at(param))
+}
+
+async fn place(store: &Store, tenant_id: &str, attachments: Vec<Attachment>) -> Result<Vec<PlacedFile>> {
+    let (mut placed, mut total_bytes) = (Vec::<PlacedFile>::new(), 0);
+    for (index, Attachment { id, path: given }) in attachments.into_iter().enumerate() {
+        let param = format!("files[{index}].path");
+        let chosen = given.as_deref().map(|path| allowed(path, &param)).transpose()?;
+        let file = store
+            .file(tenant_id, &id)
+            .await?
+            .ok_or_else(|| Problem::not_found("file").at(format!("files[{index}].id")))?;
+        add_size(&mut total_bytes, file.bytes)?;
+        let clashes =
+            |path: &str| placed.iter().any(|other| is_within(path, &other.path) || is_within(&other.path, path));
+        let is_folder = |path: &str| {
+            given.as_deref().is_some_and(|it| it.ends_with('/')) || [INPUTS, OUTPUTS, "/tmp"].contains(&path)
+        };
+        let path = match chosen {
+            Some(folder) if is_folder(&folder) => allowed(&format!("{folder}/{}", file.name), &param)?,
+            Some(path) => path,
+            None => Some(format!("{INPUTS}/{}", file.name))
+                .filter(|path| !clashes(path))
+                .unwrap_or(input_path(index, &file.name)),
+        };
+        if clashes(&path) {
+            return Err(Code::InvalidPath.because(format!("The path {path:?} clashes with another file's.")).at(param));
+        }
+        placed.push(PlacedFile { id, path });
+    }
+    Ok(placed)
+}
+
+fn add_size(total: &mut u64, bytes: i64) -> Result<()> {
+    *total += bytes.unsigned_abs();
+    within_limit("files", total.div_ceil(1 << 20) as usize, (MAX_INPUT_BYTES >> 20) as usize, "MiB together")
+}
+
+/// Checks a direct call's cases against the card, and places the files that they name.
+pub(super) async fn fit_to_operation(store: &Store, tenant_id: &str, package: &Package, plan: &mut Plan) -> Result<()> {
+    let Work::Operation { name, cases } = &plan.work else { return Ok(()) };
+    let operation = package.operation(name).ok_or_else(|| {
+        let known: Vec<&str> = package.operations.iter().map(|operation| operation.name.as_str()).collect();
+        invalid("operation", &format!("The skill has no operation named {name:?}. It has: {known:?}."))
+    })?;
+    operation.check_cases(cases)?;
+    let (mut seen, mut total_bytes) = (BTreeSet::new(), 0);
+    for (index, case) in cases.iter().enumerate() {
+        for pointer in operation.input.file_fields(case) {
+            let id = case.pointer(&pointer).and_then(|id| id.as_str()).unwrap_or_default();
+            if !seen.insert(id) {
+                continue;
+            }
+            within_limit("files", seen.len(), MAX_FILES, "files")?;
+            let field = pointer.trim_start_matches('/').replace('/', ".");
+            let file = store.file(tenant_id, id).await?;
+            let file =
+                file.ok_or_else(|| InvalidCase::new(index, &field, "it is not the id of one of your files".into()))?;
+            add_size(&mut total_bytes, file.bytes)?;
+            plan.files.push(PlacedFile { id: file.id, path: input_path(plan.files.len(), &file.name) });
+        }
+    }
+    Ok(())
+}
