@@ -1,0 +1,50 @@
+use std::sync::Arc;
+
+use axum::extract::{MatchedPath, Request};
+use axum::routing::get;
+use axum::{Json, Router, middleware};
+use serde_json::json;
+use skillkeep_store::Store;
+use skillkeep_tasks::{Code, Problem, Tasks};
+use tower::ServiceBuilder;
+use tower_http::request_id::{MakeRequestUuid, PropagateRequestIdLayer, SetRequestIdLayer};
+use tower_http::trace::TraceLayer;
+
+use crate::error::ApiError;
+use crate::{Oidc, auth, routes};
+
+pub struct App {
+    pub tasks: Tasks,
+    pub operator_key_digest: String,
+    pub oidc: Option<Oidc>,
+}
+
+pub(crate) type AppState = axum::extract::State<Arc<App>>;
+
+impl App {
+    pub(crate) fn store(&self) -> &Store {
+        &self.tasks.gateway.store
+    }
+}
+
+pub fn router(app: App) -> Router {
+    let app = Arc::new(app);
+    // The route's pattern stands for the path, which a caller writes.
+    let span = |request: &Request| {
+        let route = request.extensions().get::<MatchedPath>().map(MatchedPath::as_str);
+        tracing::info_span!("request", method = %request.method(), route, id = ?request.headers().get("x-request-id"))
+    };
+    let layers = ServiceBuilder::new()
+        .layer(SetRequestIdLayer::x_request_id(MakeRequestUuid))
+        .layer(TraceLayer::new_for_http().make_span_with(span))
+        .layer(PropagateRequestIdLayer::x_request_id());
+    Router::new()
+        .nest("/v1", routes::all().route_layer(middleware::from_fn_with_state(app.clone(), auth::authenticate)))
+        .route("/healthz", get(async || Json(json!({"status": "ok"}))))
+        .fallback(async || ApiError::from(Problem::not_found("route")))
+        .method_not_allowed_fallback(async || {
+            ApiError::from(Code::MethodNotAllowed.because("This route has no such method."))
+        })
+        .layer(layers)
+        .with_state(app)
+}

@@ -1,0 +1,11 @@
+//! The HTTP faces. They authenticate and translate, and leave every decision on a task to the task service.
+
+mod app;
+mod auth;
+mod body;
+mod error;
+mod list;
+mod routes;
+
+pub use app::{App, router};
+pub use auth::{Oidc, OidcSettings};
