@@ -1,0 +1,61 @@
+//! `skillkeep skill check`
+
+use std::path::Path;
+
+use serde::Serialize;
+use skillkeep_package::{Package, Upload};
+use skillkeep_sandbox::Sandbox;
+
+use crate::settings::SandboxArgs;
+
+#[derive(Default, Serialize)]
+struct Report {
+    ok: bool,
+    name: Option<String>,
+    description: Option<String>,
+    exposure: Option<&'static str>,
+    files: Vec<String>,
+    warnings: Vec<String>,
+    errors: Vec<String>,
+}
+
+pub(crate) async fn run(path: &Path, json: bool, sandbox: SandboxArgs) -> bool {
+    let mut report = match Upload::from_path(path).and_then(|upload| Package::read(&upload)) {
+        Ok(package) => inspect(package, sandbox).await,
+        Err(error) => Report { errors: vec![error.to_string()], ..Report::default() },
+    };
+    report.ok = report.errors.is_empty();
+    if json {
+        println!("{:#}", serde_json::json!(report));
+    } else {
+        print(&report);
+    }
+    report.ok
+}
+
+async fn inspect(package: Package, sandbox: SandboxArgs) -> Report {
+    let (mut warnings, mut errors) = (package.warnings(), Vec::new());
+    match Sandbox::start(sandbox.settings(None)).await {
+        Ok(sandbox) => match sandbox.check(&package).await {
+            Ok(fitness) => warnings.extend(fitness.warnings),
+            Err(error) => errors.push(error.to_string()),
+        },
+        Err(error) => {
+            let reason = error.to_string();
+            let reason = reason.lines().next().unwrap_or_default();
+            warnings.push(format!("Imports and programs were not checked, but will be at upload. Here, {reason}."));
+        }
+    }
+    let Package { card, exposure, files, .. } = package;
+    let (name, description, exposure) = (Some(card.name), Some(card.description), Some(exposure.as_str()));
+    Report { ok: false, name, description, exposure, files: files.into_keys().collect(), warnings, errors }
+}
+
+fn print(report: &Report) {
+    if let (Some(name), Some(exposure)) = (&report.name, report.exposure) {
+        println!("name: {name}\nexposure: {exposure}\nfiles: {}", report.files.len());
+    }
+    report.warnings.iter().for_each(|warning| println!("warning: {warning}"));
+    report.errors.iter().for_each(|error| println!("error: {error}"));
+    println!("{}", if report.ok { "It can be hosted." } else { "It cannot be hosted." });
+}

@@ -1,0 +1,185 @@
+//! Settings as they are given, and their runtime forms. A field's name is its key in the settings file.
+
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, bail};
+use bytesize::ByteSize;
+use clap::{Args, ValueEnum};
+use reqwest::Url;
+use secrecy::{ExposeSecret, SecretString};
+use skillkeep_agent::{Api, Model, ModelSettings};
+use skillkeep_sandbox::{Limits, SandboxSettings};
+use skillkeep_server::{Oidc, OidcSettings};
+use skillkeep_store::{MasterKey, StoreSettings};
+
+#[derive(Args)]
+pub(crate) struct GatewayArgs {
+    /// The address to serve on
+    #[arg(long, env = "SKILLKEEP_LISTEN", default_value = "127.0.0.1:8080")]
+    pub listen: String,
+    /// 32 characters or more. If left out, one is made at first start and shown once
+    #[arg(long, env = "SKILLKEEP_OPERATOR_KEY", hide_env_values = true)]
+    pub operator_key: Option<SecretString>,
+    /// How many tasks may run at once
+    #[arg(long, env = "SKILLKEEP_WORKERS", default_value = "16")]
+    pub workers: NonZeroUsize,
+    #[command(flatten)]
+    pub model: ModelArgs,
+    #[command(flatten)]
+    pub sandbox: SandboxArgs,
+    #[command(flatten)]
+    pub oidc: OidcArgs,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Store")]
+pub(crate) struct StoreArgs {
+    /// Holds the database, blobs and master key [default: the user's data folder]
+    #[arg(long, env = "SKILLKEEP_DATA_DIR")]
+    data_dir: Option<PathBuf>,
+    /// sqlite:… or postgres://… [default: SQLite in the data folder]
+    #[arg(long, env = "SKILLKEEP_DATABASE_URL", hide_env_values = true)]
+    database_url: Option<String>,
+    /// file://… [default: the data folder]
+    #[arg(long, env = "SKILLKEEP_BLOB_URL", hide_env_values = true)]
+    blob_url: Option<String>,
+    /// 32 bytes as base64. If left out, one is made in the data folder
+    #[arg(long, env = "SKILLKEEP_MASTER_KEY", hide_env_values = true)]
+    master_key: Option<SecretString>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum ModelApi {
+    Openai,
+    Anthropic,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Model")]
+pub(crate) struct ModelArgs {
+    /// Ends in /v1. Without a model, only direct operation calls are served
+    #[arg(long, env = "SKILLKEEP_MODEL_URL")]
+    model_url: Option<String>,
+    /// The provider's name for the model
+    #[arg(long, env = "SKILLKEEP_MODEL_NAME")]
+    model_name: Option<String>,
+    /// The provider's API key
+    #[arg(long, env = "SKILLKEEP_MODEL_KEY", hide_env_values = true)]
+    model_key: Option<SecretString>,
+    /// Chat completions or messages
+    #[arg(long, env = "SKILLKEEP_MODEL_API", default_value = "openai", ignore_case = true)]
+    model_api: ModelApi,
+    /// The most tool calls in one run
+    #[arg(long, env = "SKILLKEEP_MAX_STEPS", default_value_t = 400)]
+    pub max_steps: u64,
+    /// The most tokens, in and out, over one run's model calls
+    #[arg(long, env = "SKILLKEEP_MAX_TOKENS", default_value_t = 20_000_000)]
+    pub max_tokens: u64,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Sandbox")]
+pub(crate) struct SandboxArgs {
+    /// Root folders that a manifest can name as its runtime
+    #[arg(long, env = "SKILLKEEP_RUNTIMES", value_name = "NAME=FOLDER", value_delimiter = ',', value_parser = runtime)]
+    runtimes: Vec<(String, PathBuf)>,
+    /// A memory-backed folder, where skills lie in the clear while in use
+    #[arg(long, env = "SKILLKEEP_STAGE_DIR", default_value = "/dev/shm")]
+    stage_dir: PathBuf,
+    /// The longest that one run may take
+    #[arg(long, env = "SKILLKEEP_MAX_TIME", default_value = "15m")]
+    max_time: humantime::Duration,
+    /// The most memory for one sandbox's processes
+    #[arg(long, env = "SKILLKEEP_MAX_MEMORY", default_value = "2GiB")]
+    max_memory: ByteSize,
+    /// The most that one sandbox may write. It is kept in memory
+    #[arg(long, env = "SKILLKEEP_MAX_DISK", default_value = "512MiB")]
+    max_disk: ByteSize,
+    /// The most processes and threads in one sandbox
+    #[arg(long, env = "SKILLKEEP_MAX_PROCESSES", default_value_t = 128)]
+    max_processes: u64,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "OpenID Connect")]
+pub(crate) struct OidcArgs {
+    /// Accept this provider's tokens
+    #[arg(long, env = "SKILLKEEP_OIDC_ISSUER")]
+    oidc_issuer: Option<String>,
+    /// The audience that its tokens must name
+    #[arg(long, env = "SKILLKEEP_OIDC_AUDIENCE")]
+    oidc_audience: Option<String>,
+    /// Where its keys are [default: found by discovery]
+    #[arg(long, env = "SKILLKEEP_OIDC_JWKS_URL")]
+    oidc_jwks_url: Option<String>,
+    /// The claim that holds a tenant's id or name
+    #[arg(long, env = "SKILLKEEP_OIDC_TENANT_CLAIM", default_value = "skillkeep_tenant")]
+    oidc_tenant_claim: String,
+}
+
+fn runtime(text: &str) -> Result<(String, PathBuf), &'static str> {
+    text.split_once('=').map(|(name, folder)| (name.trim().to_owned(), folder.into())).ok_or("write it as NAME=FOLDER")
+}
+
+/// Compose files and shells often leave a variable set but empty.
+fn given(value: Option<String>) -> Option<String> {
+    value.filter(|value| !value.is_empty())
+}
+
+pub(crate) fn given_secret(secret: Option<SecretString>) -> Option<SecretString> {
+    secret.filter(|secret| !secret.expose_secret().is_empty())
+}
+
+impl StoreArgs {
+    pub(crate) fn settings(self) -> anyhow::Result<StoreSettings> {
+        let data_dir = self.data_dir.or_else(|| Some(dirs::data_dir()?.join("skillkeep")));
+        Ok(StoreSettings {
+            data_dir: data_dir.context("this user has no data folder. Set SKILLKEEP_DATA_DIR")?,
+            database_url: given(self.database_url),
+            blob_url: given(self.blob_url),
+            master_key: given_secret(self.master_key)
+                .map(|key| MasterKey::from_base64(key.expose_secret()))
+                .transpose()?,
+        })
+    }
+}
+
+impl ModelArgs {
+    pub(crate) fn model(self) -> anyhow::Result<Option<Model>> {
+        let (url, name) = match (given(self.model_url), given(self.model_name)) {
+            (None, None) => return Ok(None),
+            (Some(url), Some(name)) => (url, name),
+            _ => bail!("a model needs both SKILLKEEP_MODEL_URL and SKILLKEEP_MODEL_NAME"),
+        };
+        let url = Url::parse(&url).ok().filter(|url| url.scheme().starts_with("http"));
+        let url = url.context("SKILLKEEP_MODEL_URL must be an address such as http://127.0.0.1:8081/v1")?;
+        let api = match self.model_api {
+            ModelApi::Openai => Api::OpenAi,
+            ModelApi::Anthropic => Api::Anthropic,
+        };
+        Ok(Some(Model::new(ModelSettings { url, name, key: given_secret(self.model_key), api })?))
+    }
+}
+
+impl SandboxArgs {
+    pub(crate) fn settings(self, data_dir: Option<&Path>) -> SandboxSettings {
+        let (memory, disk) = (self.max_memory.as_u64(), self.max_disk.as_u64());
+        let limits = Limits { memory, disk, processes: self.max_processes, time: self.max_time.into() };
+        let private_dir = data_dir.map(Path::to_owned).unwrap_or_default();
+        SandboxSettings { limits, runtimes: self.runtimes, stage_dir: self.stage_dir, private_dir }
+    }
+}
+
+impl OidcArgs {
+    pub(crate) fn oidc(self) -> anyhow::Result<Option<Oidc>> {
+        let (jwks_url, tenant_claim) = (given(self.oidc_jwks_url), self.oidc_tenant_claim);
+        match (given(self.oidc_issuer), given(self.oidc_audience)) {
+            (None, None) if jwks_url.is_none() => Ok(None),
+            (Some(issuer), Some(audience)) => {
+                Ok(Some(Oidc::new(OidcSettings { issuer, audience, jwks_url, tenant_claim })?))
+            }
+            _ => bail!("OpenID Connect needs both SKILLKEEP_OIDC_ISSUER and SKILLKEEP_OIDC_AUDIENCE"),
+        }
+    }
+}
