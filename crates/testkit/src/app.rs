@@ -1,0 +1,139 @@
+use std::fs::File;
+use std::path::PathBuf;
+use std::process::Stdio;
+
+use serde_json::{Value, json};
+use tempfile::TempDir;
+use tokio::io::{AsyncBufReadExt, BufReader};
+use tokio::process::{Child, Command};
+
+use crate::{Client, Files, ScriptedModel, database, skillkeep, text};
+
+const OPERATOR_KEY: &str = "an operator key for tests, and nothing else";
+
+/// A running `skillkeep serve`, with one vendor and one customer that the vendor made.
+pub struct TestApp {
+    pub operator: Client,
+    pub vendor: Client,
+    pub customer: Client,
+    pub model: ScriptedModel,
+    process: Child,
+    site: Site,
+}
+
+/// What lasts across a restart.
+struct Site {
+    folder: TempDir,
+    stage: TempDir,
+    database_url: Option<String>,
+    settings: Vec<(String, String)>,
+}
+
+impl Site {
+    fn command(&self, arguments: &[&str]) -> Command {
+        let mut command = skillkeep(arguments);
+        command
+            .env("SKILLKEEP_LISTEN", "127.0.0.1:0")
+            .env("SKILLKEEP_OPERATOR_KEY", OPERATOR_KEY)
+            .env("SKILLKEEP_DATA_DIR", self.folder.path().join("data"))
+            .env("SKILLKEEP_STAGE_DIR", self.stage.path())
+            .env("TMPDIR", self.folder.path())
+            .envs(self.database_url.iter().map(|url| ("SKILLKEEP_DATABASE_URL", url)))
+            .envs(self.settings.clone());
+        command
+    }
+
+    fn log_path(&self) -> PathBuf {
+        self.folder.path().join("log")
+    }
+
+    async fn serve(&self) -> (Child, String) {
+        let log = File::options().create(true).append(true).open(self.log_path()).unwrap();
+        let mut process = self.command(&["serve"]).stdout(Stdio::piped()).stderr(log).spawn().unwrap();
+        let mut lines = BufReader::new(process.stdout.take().unwrap()).lines();
+        while let Some(line) = lines.next_line().await.unwrap() {
+            if let Some(url) = line.strip_prefix("Skillkeep is listening on ") {
+                return (process, url.to_owned());
+            }
+        }
+        panic!("the gateway did not start: {}", std::fs::read_to_string(self.log_path()).unwrap());
+    }
+}
+
+impl TestApp {
+    pub async fn start() -> Self {
+        Self::with(&[]).await
+    }
+
+    /// `settings` are environment variables.
+    pub async fn with(settings: &[(&str, &str)]) -> Self {
+        let (folder, model) = (TempDir::new().unwrap(), ScriptedModel::start().await);
+        let defaults = [("SKILLKEEP_MODEL_URL", model.url.as_str()), ("SKILLKEEP_MODEL_NAME", "scripted")];
+        let site = Site {
+            settings: defaults.iter().chain(settings).map(|(name, value)| ((*name).into(), (*value).into())).collect(),
+            database_url: database::create(folder.path()).await,
+            stage: TempDir::new_in("/dev/shm").unwrap(),
+            folder,
+        };
+        let (process, url) = site.serve().await;
+        let operator = Client::new(&url, OPERATOR_KEY);
+        let vendor = operator.enrol("acme", "vendor").await;
+        Self { customer: vendor.enrol("globex", "customer").await, operator, vendor, model, process, site }
+    }
+
+    /// Uploads the skill, grants it to the customer, and returns its id.
+    pub async fn host(&self, skill: &Files, tier: &str) -> String {
+        let id = text(&self.vendor.push(skill).await.ok()["id"]).to_owned();
+        self.grant(&id, json!({"tier": tier})).await;
+        id
+    }
+
+    pub fn grant_path(&self, skill: &str) -> String {
+        format!("skills/{skill}/grants/{}", self.customer.id)
+    }
+
+    pub async fn grant(&self, skill: &str, terms: Value) -> Value {
+        self.vendor.put(&self.grant_path(skill), terms).await.ok()
+    }
+
+    /// The customer's totals in the ledger.
+    pub async fn used(&self, skill: &str) -> Value {
+        self.vendor.get(&self.grant_path(skill)).await.ok()["used"].take()
+    }
+
+    /// Another command on this gateway's settings and store.
+    pub fn command(&self, arguments: &[&str]) -> Command {
+        self.site.command(arguments)
+    }
+
+    /// All that the gateway has put on disk: its store, its log and its temporary files.
+    pub fn disk(&self) -> Files {
+        Files::read(self.site.folder.path())
+    }
+
+    pub fn staged(&self) -> Files {
+        Files::read(self.site.stage.path())
+    }
+
+    /// Changes the database behind the gateway's back.
+    pub async fn tamper(&self, sql: &str) {
+        let default = format!("sqlite:{}/data/skillkeep.db", self.site.folder.path().display());
+        database::execute(self.site.database_url.as_ref().unwrap_or(&default), sql).await;
+    }
+
+    pub fn pid(&self) -> u32 {
+        self.process.id().unwrap()
+    }
+
+    /// Ends the gateway with a signal such as `KILL`, and starts it again on the same store.
+    pub async fn restart(&mut self, signal: &str) {
+        let kill = format!("kill -s {signal} {}", self.pid());
+        assert!(Command::new("sh").args(["-c", &kill]).status().await.unwrap().success());
+        self.process.wait().await.unwrap();
+        let url;
+        (self.process, url) = self.site.serve().await;
+        for client in [&mut self.operator, &mut self.vendor, &mut self.customer] {
+            client.url.clone_from(&url);
+        }
+    }
+}

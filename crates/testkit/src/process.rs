@@ -1,0 +1,27 @@
+use tokio::process::Command;
+
+pub struct Finished {
+    pub code: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+/// The binary, with none of the developer's own settings.
+pub fn skillkeep(arguments: &[&str]) -> Command {
+    let mut command = Command::new(std::env::var_os("CARGO_BIN_EXE_skillkeep").expect("cargo names the binary"));
+    let inherited = std::env::vars_os().filter(|(name, _)| !name.to_string_lossy().starts_with("SKILLKEEP_"));
+    command.args(arguments).env_clear().envs(inherited).env("NO_PROXY", "127.0.0.1").kill_on_drop(true);
+    command
+}
+
+pub async fn run(command: &mut Command) -> Finished {
+    let output = tokio::time::timeout(crate::PATIENCE, command.output()).await.unwrap().unwrap();
+    let text = |bytes| String::from_utf8(bytes).unwrap();
+    Finished { code: output.status.code(), stdout: text(output.stdout), stderr: text(output.stderr) }
+}
+
+/// Whether any process has `marker` in its command line.
+pub fn is_running(marker: &str) -> bool {
+    let processes = std::fs::read_dir("/proc").unwrap().flatten();
+    processes.filter_map(|it| std::fs::read_to_string(it.path().join("cmdline")).ok()).any(|line| line.contains(marker))
+}

@@ -1,0 +1,17 @@
+//! The real binary over real HTTP, with the real sandbox and a scripted model.
+#![cfg(target_os = "linux")]
+#![allow(clippy::unwrap_used, clippy::panic)]
+
+mod auth;
+mod budgets;
+mod commands;
+mod defences;
+mod examples;
+mod fixtures;
+mod operations;
+mod promises;
+mod providers;
+mod sandbox;
+mod skills;
+mod tasks;
+mod tiers;
