@@ -12,7 +12,7 @@ def has_module(name: str) -> bool:
 
 
 def main() -> None:
-    if sys.version_info < (3, 9):
+    if sys.version_info < (3, 9):  # noqa: UP036 (a runtime may have any Python)
         sys.exit("Python is older than 3.9")
     needs: dict[str, list[str]] = json.load(sys.stdin)
     shell_words = subprocess.check_output(["bash", "-c", "compgen -b -k"], text=True).split()

@@ -71,7 +71,9 @@ def regularity(rows: list[tuple[int, list[str]]]) -> tuple[int, int]:
 
 
 def read_types(columns: list[Column]) -> None:
-    numbers = [(read_all(column, parse_number, ".", ","), read_all(column, parse_number, ",", ".")) for column in columns]
+    numbers = [
+        (read_all(column, parse_number, ".", ","), read_all(column, parse_number, ",", ".")) for column in columns
+    ]
     # One column that reads only one way settles the decimal mark for the others.
     marks = {bool(point) for point, comma in numbers if bool(point) != bool(comma)}
     for column, (point, comma) in zip(columns, numbers):

@@ -1,0 +1,28 @@
+#!/bin/sh
+# Installs what building and running Skillkeep needs, if it is missing.
+set -eu
+
+has() { command -v "$1" >/dev/null; }
+fail() { echo "$1" >&2; exit 1; }
+as_root() { if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi; }
+
+[ "$(uname)" = Linux ] || fail "The gateway needs Linux. See \"Mac and Windows\" in the README."
+
+# Sandboxes run the system's Python, not the first one on the PATH.
+if ! { has bwrap && has cc && has curl && /usr/bin/python3 -c 'import ensurepip, pip' 2>/dev/null; }; then
+    echo "Installing bubblewrap, Python and a C compiler."
+    if has apt-get; then
+        as_root apt-get update -qq
+        as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq \
+            bubblewrap build-essential ca-certificates curl python3 python3-pip python3-venv
+    elif has dnf; then
+        as_root dnf install -y bubblewrap gcc python3 python3-pip
+    else
+        fail "Install bubblewrap, a C compiler, curl, and Python 3 with pip. Then run this again."
+    fi
+fi
+
+if ! has cargo; then
+    echo "Installing Rust."
+    curl --proto '=https' --tlsv1.2 -sSf https://sh.rustup.rs | sh -s -- -y --no-modify-path
+fi
