@@ -4,12 +4,13 @@ use std::ffi::OsString;
 use std::sync::Arc;
 
 use skillkeep_package::SKILLS_ROOT;
-use tokio::io::AsyncReadExt;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use crate::error::{Result, SandboxError};
 use crate::paths::{DEPENDENCIES, HOME, INPUTS, OUTPUTS, SKILL_ALIASES};
 use crate::platform::{self, Process};
 use crate::runtime::Runtime;
+use crate::spare::Spare;
 use crate::{Limits, Sandbox, StagedSkill};
 
 const SHARED_MEMORY_BYTES: u64 = 64 << 20;
@@ -40,36 +41,35 @@ pub struct Jail {
     sandbox: Arc<Sandbox>,
     runtime: Arc<Runtime>,
     skill: Option<(Arc<StagedSkill>, View, String)>,
+    pub(crate) spare: Spare,
     pub limits: Limits,
 }
 
 impl Jail {
     pub(crate) fn new(sandbox: Arc<Sandbox>, runtime: Arc<Runtime>, limits: Limits) -> Self {
-        Self { sandbox, runtime, skill: None, limits }
+        Self { sandbox, runtime, skill: None, spare: Spare::default(), limits }
     }
 
     /// `root` is the package's root inside the sandbox.
     pub fn with_skill(self, staged: Arc<StagedSkill>, view: View, root: String) -> Self {
-        Self { skill: Some((staged, view, root)), ..self }
+        Self { skill: Some((staged, view, root)), spare: Spare::default(), ..self }
     }
 
-    /// Starts `argv`, and returns once the walls and limits are in place.
-    pub(crate) async fn spawn(&self, argv: &[impl AsRef<str>], folder: &str, as_init: bool) -> Result<Process> {
+    pub(crate) fn has_skill(&self) -> bool {
+        self.skill.is_some()
+    }
+
+    /// Builds a sandbox, which waits for [`set_going`] before it runs `argv`.
+    pub(crate) fn prepare(&self, argv: &[impl AsRef<str>], folder: &str, as_init: bool) -> Result<Process> {
         let Limits { memory, processes, .. } = self.limits;
         let mut arguments = self.walls();
         arguments.extend(as_init.then(|| "--as-pid-1".into()));
         // Set inside the user namespace, the process limit counts this sandbox alone.
-        let limit_then_run =
-            format!("ulimit -c 0 -n {MAX_OPEN_FILES} -u {processes} -d {} && printf . && exec -- \"$@\"", memory >> 10);
+        let limits = format!("ulimit -c 0 -n {MAX_OPEN_FILES} -u {processes} -d {}", memory >> 10);
+        let limit_then_run = format!("{limits} && read && printf . && exec -- \"$@\"");
         arguments.extend(["--chdir", folder, "--", "bash", "-c", &limit_then_run, "sandbox"].map(Into::into));
         arguments.extend(argv.iter().map(|argument| argument.as_ref().into()));
-        let mut process = platform::spawn(&self.sandbox.bubblewrap, &arguments, self.limits)?;
-        if process.stdout.read_u8().await.is_err() {
-            let mut complaint = String::new();
-            process.stderr.read_to_string(&mut complaint).await?;
-            return Err(SandboxError::Unusable(format!("the sandbox did not start: {}", complaint.trim())));
-        }
-        Ok(process)
+        platform::spawn(&self.sandbox.bubblewrap, &arguments, self.limits)
     }
 
     fn walls(&self) -> Vec<OsString> {
@@ -105,4 +105,14 @@ impl Jail {
         }
         walls
     }
+}
+
+/// Returns once the walls and limits are in place, and the command is starting.
+pub(crate) async fn set_going(mut process: Process) -> Result<Process> {
+    if process.stdin.write_all(b"\n").await.is_err() || process.stdout.read_u8().await.is_err() {
+        let mut complaint = String::new();
+        process.stderr.read_to_string(&mut complaint).await?;
+        return Err(SandboxError::Unusable(format!("the sandbox did not start: {}", complaint.trim())));
+    }
+    Ok(process)
 }

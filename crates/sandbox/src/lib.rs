@@ -10,6 +10,7 @@ mod probe;
 mod runtime;
 mod sandbox;
 mod session;
+mod spare;
 mod stage;
 
 #[cfg_attr(target_os = "linux", path = "linux/mod.rs")]

@@ -6,6 +6,7 @@ use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 
 use crate::Jail;
 use crate::error::{Result, SandboxError};
+use crate::jail::set_going;
 use crate::platform::Process;
 
 pub struct Command<'a> {
@@ -35,7 +36,12 @@ impl Jail {
     pub async fn run_once(&self, command: Command<'_>) -> Result<Outcome> {
         let (mut stdout, mut stderr) = (Vec::new(), Vec::new());
         let run = async {
-            let process = self.spawn(command.argv, command.folder, false).await?;
+            let spare = self.take_spare(&command).await;
+            let process =
+                set_going(spare.map_or_else(|| self.prepare(command.argv, command.folder, false), Ok)?).await?;
+            if self.has_skill() {
+                self.build_spare(&command);
+            }
             let Process { mut stdin, stdout: out_pipe, stderr: error_pipe, mut watcher } = process;
             let feed = async move {
                 // A command may exit without reading its input. Its status and output tell the rest.

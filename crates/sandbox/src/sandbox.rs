@@ -29,6 +29,7 @@ pub struct Sandbox {
 
 impl Sandbox {
     pub async fn start(settings: SandboxSettings) -> Result<Arc<Self>> {
+        settings.limits.check_usable()?;
         let bubblewrap = platform::find_bubblewrap()?;
         let mut runtimes = BTreeMap::from([(DEFAULT_RUNTIME.to_owned(), Arc::new(Runtime::of_host()))]);
         for (name, root) in settings.runtimes {

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt};
 
 use crate::error::{Result, SandboxError};
+use crate::jail::set_going;
 use crate::paths::WORKSPACE;
 use crate::platform::Process;
 use crate::{Command, Ending, Jail, Outcome};
@@ -45,7 +46,7 @@ struct Header<T> {
 
 impl Session {
     pub async fn start(jail: &Jail) -> Result<Self> {
-        let process = jail.spawn(&["python3", "-I", "-S", "-c", GUEST], WORKSPACE, true).await?;
+        let process = set_going(jail.prepare(&["python3", "-I", "-S", "-c", GUEST], WORKSPACE, true)?).await?;
         Ok(Self { process, _jail: jail.clone() })
     }
 

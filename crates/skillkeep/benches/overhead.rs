@@ -3,13 +3,13 @@
 
 use std::io::Write;
 use std::process::{Command, Stdio};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use serde_json::json;
 use skillkeep_testkit::{Files, TestApp};
 
-const WARM_UP: usize = 20;
-const ROUNDS: usize = 500;
+const ROUNDS: usize = 20;
+const CALLS_IN_A_ROUND: usize = 25;
 
 fn resident_mib(app: &TestApp) -> f64 {
     let status = std::fs::read_to_string(format!("/proc/{}/status", app.pid())).unwrap();
@@ -50,16 +50,22 @@ async fn main() {
     let request = json!({"skill": "alert-triage", "operation": "triage", "cases": [case]});
     let (mut bare, mut hosted) = (Vec::new(), Vec::new());
     // In turns, so that a drift in the machine's speed touches both alike.
-    for _ in 0..WARM_UP + ROUNDS {
-        let start = Instant::now();
-        run_bare(&case.to_string());
-        bare.push(start.elapsed().as_secs_f64() * 1e3);
-        let start = Instant::now();
-        app.customer.post("tasks", request.clone()).await.completed();
-        hosted.push(start.elapsed().as_secs_f64() * 1e3);
+    for _ in 0..ROUNDS {
+        for _ in 0..CALLS_IN_A_ROUND {
+            let start = Instant::now();
+            app.customer.post("tasks", request.clone()).await.completed();
+            hosted.push(start.elapsed().as_secs_f64() * 1e3);
+        }
+        // The gateway's background work must not slow the baseline.
+        tokio::time::sleep(Duration::from_millis(100)).await;
+        for _ in 0..CALLS_IN_A_ROUND {
+            let start = Instant::now();
+            run_bare(&case.to_string());
+            bare.push(start.elapsed().as_secs_f64() * 1e3);
+        }
     }
-    let bare = summarise("script, bare", &mut bare[WARM_UP..]);
-    let hosted = summarise("through the gateway", &mut hosted[WARM_UP..]);
+    println!("first call             {:.1} ms", hosted[0]);
+    let (bare, hosted) = (summarise("script, bare", &mut bare), summarise("through the gateway", &mut hosted));
     println!("added                  median {:5.1} ms", hosted - bare);
     println!("idle after the calls   {:.1} MiB", resident_mib(&app));
 }
