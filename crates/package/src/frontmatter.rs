@@ -21,7 +21,7 @@ enum Unparsed {
 pub(crate) fn parse(path: &str, text: &str, warnings: &mut Vec<String>) -> Result<Fields> {
     let header = header_lines(text).ok_or_else(|| {
         invalid!(
-            "{path} has no frontmatter. Add these lines at its top:\n\n---\nname: my-skill\n\
+            "{path} has no frontmatter between two --- lines. Add these lines at its top:\n\n---\nname: my-skill\n\
              description: What the skill does, and when to use it.\n---"
         )
     })?;

@@ -19,19 +19,22 @@ impl Grid {
         self.0.iter().find(faulty).map(|(field, _)| field.as_str())
     }
 
-    pub(crate) fn round(&self, value: &mut Value) {
-        for (field, step) in &self.0 {
-            let Some(Value::Number(number)) = value.get_mut(field) else { continue };
-            if let Some(rounded) = number.as_f64().and_then(|exact| nearest(exact, *step)) {
-                *number = rounded;
-            }
-        }
+    /// Takes the step on the other side if the nearest does not fit. False if neither does.
+    pub(crate) fn round(&self, value: &mut Value, fits: impl Fn(&Value) -> bool) -> bool {
+        self.0.iter().all(|(field, step)| {
+            let Some(steps) = value[field].as_f64().map(|exact| exact / step) else { return true };
+            let other = if steps.round() > steps { steps.floor() } else { steps.ceil() };
+            [steps.round(), other].into_iter().filter_map(|steps| tidy(steps * step)).any(|rounded| {
+                value[field] = rounded.into();
+                fits(value)
+            })
+        })
     }
 }
 
-fn nearest(exact: f64, step: f64) -> Option<Number> {
+fn tidy(multiple: f64) -> Option<Number> {
     // Going through 15 digits turns 0.30000000000000004 back into 0.3.
-    let rounded: f64 = format!("{:.14e}", (exact / step).round() * step).parse().ok()?;
+    let rounded: f64 = format!("{multiple:.14e}").parse().ok()?;
     if rounded.fract() == 0.0 && rounded.abs() <= MAX_EXACT_INTEGER {
         Some(Number::from(rounded as i64))
     } else {

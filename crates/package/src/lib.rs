@@ -15,6 +15,7 @@ mod operation;
 mod package;
 mod requirements;
 mod schema;
+mod schema_cost;
 #[cfg(test)]
 mod tests;
 mod upload;

@@ -46,8 +46,15 @@ impl Operation {
         if !regex_is_match!("^[A-Za-z0-9_-]{1,64}$", &name) {
             return refuse("needs a name of at most 64 letters, digits, hyphens and underscores");
         }
-        if spec.run.is_empty() {
-            return refuse("has an empty `run`");
+        if spec.run.is_empty() || spec.run.iter().any(|word| word.contains('\0')) {
+            return refuse("needs a command in `run`");
+        }
+        let is_script = |word: &&String| regex_is_match!(r"^[\w.][\w./-]*\.(py|sh|js|rb|pl)$", word);
+        if let Some(script) = spec.run.iter().take(2).find(is_script).filter(|script| read(script).is_err()) {
+            return refuse(&format!("runs {script}, which is not a file in the package"));
+        }
+        if let Some(script) = spec.run.first().filter(|first| is_script(first) && !first.contains('/')) {
+            return refuse(&format!("must name its script as ./{script}"));
         }
         let input = Schema::parse(&spec.input, &read(&spec.input)?)?;
         let output = Schema::parse(&spec.output, &read(&spec.output)?)?;
@@ -67,13 +74,15 @@ impl Operation {
 
     pub fn check_cases(&self, cases: &[Value]) -> std::result::Result<(), InvalidCase> {
         cases.iter().enumerate().try_for_each(|(index, case)| {
-            self.input.check(case).map_err(|Misfit { field, reason }| InvalidCase::new(index, &field, reason))
+            self.input.check(case).map_err(|Misfit { field, reason }| InvalidCase::new(index, &field, reason))?;
+            let unroundable = || InvalidCase::new(index, "", "it cannot be rounded to the skill's precision".into());
+            self.round_case(&mut case.clone()).then_some(()).ok_or_else(unroundable)
         })
     }
 
-    /// The case as the script sees it.
-    pub fn round_case(&self, case: &mut Value) {
-        self.input_grid.round(case);
+    /// Makes the case as the script sees it. That always works for a case that was checked.
+    pub fn round_case(&self, case: &mut Value) -> bool {
+        self.input_grid.round(case, |rounded| self.input.check(rounded).is_ok())
     }
 
     /// The results in a script's standard output. The error is for the vendor, and quotes no value.
@@ -85,7 +94,9 @@ impl Operation {
                 return Err(format!("the script wrote more results than its {expected} cases"));
             }
             self.output.check(&result).map_err(|_| format!("result {number} does not fit the output schema"))?;
-            self.output_grid.round(&mut result);
+            if !self.output_grid.round(&mut result, |rounded| self.output.check(rounded).is_ok()) {
+                return Err(format!("result {number} has no step of its grid nearby that fits the output schema"));
+            }
             results.push(result);
         }
         if results.len() < expected {

@@ -4,8 +4,8 @@ use jsonschema::error::ValidationErrorKind;
 use jsonschema::{PatternOptions, Validator};
 use serde_json::Value;
 
-use crate::bounded;
 use crate::error::{Result, invalid};
+use crate::{bounded, schema_cost};
 
 const FILE_FORMAT: &str = "file";
 
@@ -28,6 +28,7 @@ impl Schema {
         if has_keyword(&document, "$ref", &is_outside) {
             return Err(invalid!("{path} has a $ref that leaves the file. Move what it names into $defs."));
         }
+        schema_cost::check(&document).map_err(|reason| invalid!("{path} {reason}."))?;
         let validator = jsonschema::options()
             .offline()
             // Linear-time patterns only: customers choose the text that they run on.

@@ -57,10 +57,13 @@ impl Upload {
         }
         let mut upload = Self::default();
         match parts.as_slice() {
+            [(name, bytes)] if bytes.starts_with(b"---") && !name.contains('.') => {
+                upload.add_file("SKILL.md", bytes.as_slice(), false)?;
+            }
             [(name, bytes)] if !name.to_lowercase().ends_with(".md") => {
                 archive::unpack(bytes, &mut upload)?;
                 let file_name = name.rsplit(['/', '\\']).next().unwrap_or(name);
-                upload.label = file_name.split_once('.').map(|(stem, _)| stem.to_owned());
+                upload.label = file_name.rsplit_once('.').map(|(stem, _)| stem.trim_end_matches(".tar").to_owned());
             }
             _ => parts.iter().try_for_each(|(name, bytes)| upload.add_file(name, bytes.as_slice(), false))?,
         }

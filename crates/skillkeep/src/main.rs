@@ -71,14 +71,17 @@ enum AuditCommand {
     Verify(StoreArgs),
 }
 
-#[tokio::main]
-async fn main() -> ExitCode {
+/// Checking a deeply nested case against a recursive schema needs more than the default.
+const STACK_BYTES: usize = 16 << 20;
+
+fn main() -> ExitCode {
     tracing_subscriber::fmt()
         .with_writer(std::io::stderr)
         .with_ansi(std::io::stderr().is_terminal())
         .with_target(false)
         .init();
-    match run().await {
+    let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().thread_stack_size(STACK_BYTES).build();
+    match runtime.map_err(Into::into).and_then(|runtime| runtime.block_on(run())) {
         Ok(true) => ExitCode::SUCCESS,
         Ok(false) => ExitCode::FAILURE,
         Err(error) => {

@@ -54,6 +54,8 @@ impl Gateway {
         let (package, mut warnings, zip) = spawn_blocking(move || {
             let package = Package::read(&Upload::from_parts(files)?)?;
             let (warnings, zip) = (package.warnings(), package.to_zip().map_err(Problem::internal)?);
+            // What is stored must open again, and storing adds the package's folder to each path.
+            Package::from_stored_zip(&zip)?;
             Ok::<_, Problem>((package, warnings, zip))
         })
         .await??;
@@ -81,7 +83,8 @@ impl Gateway {
             dependencies,
         };
         self.store.add_version(new).await?.ok_or_else(|| {
-            let advice = "Add a version to it with POST /v1/skills/{id}/versions.";
+            let advice =
+                "Add a version to it with POST /v1/skills/{id}/versions, or set another `name` in skillkeep.toml.";
             Code::NameTaken.because(format!("You already have a skill named {name:?}. {advice}"))
         })
     }
