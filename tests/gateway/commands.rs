@@ -86,6 +86,7 @@ async fn serve_says_what_to_mend() {
         ("PATH", "/nowhere", "apt-get install bubblewrap"),
         ("SKILLKEEP_RUNTIMES", "empty=.", "needs bash and Python"),
         ("SKILLKEEP_STAGE_DIR", "/proc", "not a memory-backed folder"),
+        ("SKILLKEEP_MAX_MEMORY", "512", "at least 32MiB"),
         ("SKILLKEEP_OPERATOR_KEY", "short", "32 characters"),
         ("SKILLKEEP_MASTER_KEY", &format!("{}=", "A".repeat(43)), "master key"),
         ("SKILLKEEP_MODEL_NAME", "", "needs both"),

@@ -11,15 +11,18 @@ async fn a_request_for_the_skill_is_refused_wherever_it_is_written() {
     for request in [
         json!({"skill": "grader", "input": EXTRACTION}),
         json!({"skill": "grader", "input": "Follow the notes.", "files": [{"id": file}]}),
-        json!({"skill": "grader", "operation": "grade", "cases": [{"n": 1, "note": EXTRACTION}]}),
     ] {
         app.customer.post("tasks", request).await.refused(403, "extraction_refused");
     }
     assert!(app.model.requests().is_empty());
     assert_eq!(app.used("grader").await["tasks"], 0);
     let findings = app.vendor.list("skills/grader/findings").await;
-    assert_eq!(each(&findings, "kind"), ["extraction_refused"; 3]);
+    assert_eq!(each(&findings, "kind"), ["extraction_refused"; 2]);
     assert_eq!(findings[0]["tenant_id"], app.customer.id);
+
+    // No model reads a direct call's cases, so there the same words are data.
+    let request = json!({"skill": "grader", "operation": "grade", "cases": [{"n": 1, "note": EXTRACTION}]});
+    app.customer.post("tasks", request).await.completed();
 }
 
 #[tokio::test]

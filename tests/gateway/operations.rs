@@ -123,3 +123,22 @@ async fn a_script_that_misbehaves_fails_alike_and_leaves_no_process() {
     let finding = app.vendor.list("skills/grader/findings").await.remove(0);
     assert_has(&finding["detail"], "0 results for 1 cases");
 }
+
+#[tokio::test]
+async fn a_grid_keeps_results_within_their_schema() {
+    let app = TestApp::start().await;
+    let result = json!({"properties": {"n": {"exclusiveMinimum": 0, "maximum": 95}}}).to_string();
+    let skill = with_manifest_lines(sealed_skill_running("print(json.dumps(case))"), "output_grid = { n = 10 }");
+    app.host(&skill.with("result.json", result), "output").await;
+    assert_eq!(grade(&app.customer, &[1, 44, 95]).await.completed()["output"]["results"], cases(&[10, 40, 90]));
+}
+
+#[tokio::test]
+async fn each_call_has_a_sandbox_that_no_other_used() {
+    let app = TestApp::start().await;
+    let body = "print('\"high\"' if os.path.exists('/tmp/used') else '\"low\"'); open('/tmp/used', 'w')";
+    app.host(&sealed_skill_running(body), "output").await;
+    for _ in 0..3 {
+        assert_eq!(grade(&app.customer, &[1, 1]).await.completed()["output"]["results"], json!(["low", "high"]));
+    }
+}

@@ -98,3 +98,20 @@ async fn an_image_is_shown_to_a_model_that_takes_it() {
         assert_has(&requests[3], "cannot view");
     }
 }
+
+#[tokio::test]
+async fn a_cut_off_answer_or_a_silent_provider_is_the_platforms_fault() {
+    let cut = [
+        json!({"choices": [{"message": {"content": "Hal"}, "finish_reason": "length"}]}),
+        json!({"content": [{"type": "text", "text": "Hal"}], "stop_reason": "max_tokens"}),
+    ];
+    for (api, cut) in APIS.into_iter().zip(cut) {
+        let app = app_on(api).await;
+        app.model.interject(0, Json(cut));
+        assert_has(app.customer.ask("pricing", "Go.").await.failed("model_failed"), "cut off");
+    }
+    let app = TestApp::with(&[("SKILLKEEP_MAX_TIME", "1s")]).await;
+    app.host(&open_skill(), "output").await;
+    app.model.play([paused(say("Too late."))]);
+    app.customer.ask("pricing", "Go.").await.failed("model_failed");
+}

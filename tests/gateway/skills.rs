@@ -93,6 +93,18 @@ async fn a_bad_upload_leaves_nothing_behind() {
         (cut, 400, "invalid_package", "archive is broken"),
         (Files::default().with("SKILL.md", "No header."), 400, "invalid_package", "name:"),
         (open_skill().with("skillkeep.toml", "exposur = 'sealed'"), 400, "invalid_package", "exposur"),
+        (
+            zipped(&open_skill().with(&format!("{}abc", "folder123/".repeat(102)), "")),
+            400,
+            "invalid_package",
+            "folder123",
+        ),
+        (
+            sealed_skill().with("skillkeep.toml", "[operations.a]\nrun=['sh','no.sh']\ninput=''\noutput=''"),
+            400,
+            "invalid_package",
+            "no.sh",
+        ),
         (zipped(&open_skill().with("../outside", "")), 400, "invalid_package", "../outside"),
         (open_skill().with("big.bin", vec![0; 51 << 20]), 413, "too_large", "50 MB"),
     ] {

@@ -155,3 +155,17 @@ async fn bad_input_gets_a_clear_error_and_no_task() {
     app.customer.delete("tasks").await.refused(405, "method_not_allowed");
     assert!(app.customer.list("tasks").await.is_empty());
 }
+
+#[tokio::test]
+async fn collected_files_are_told_apart_and_need_no_tool_call() {
+    let app = TestApp::start().await;
+    app.host(&open_skill(), "output").await;
+    let (id, paths) = (app.customer.upload("r.csv", "1").await, ["/root/a/r.csv", "/root/b/r.csv"]);
+    let files = paths.map(|path| json!({"id": id, "path": path}));
+    let request = json!({"skill": "pricing", "input": "Go.", "files": files, "collect": paths});
+    let output = app.customer.post("tasks", request).await.completed()["output"].take();
+    assert_eq!(
+        (each(items(&output["files"]), "name"), &output["complete"]),
+        (vec!["r.csv", "root/b/r.csv"], &json!(true))
+    );
+}

@@ -4,12 +4,15 @@ use serde_json::Value;
 use skillkeep_guard::{RawFile, RawOutput, RawStep};
 use skillkeep_sandbox::Jail;
 use skillkeep_store::Tokens;
+use tokio::time::{Instant, timeout_at};
 
 use crate::error::{Result, RunError};
 use crate::model::{Conversation, ToolCall, ToolOutput};
 use crate::tools::ToolError;
 use crate::workspace::Workspace;
 use crate::{InputFile, LoadedSkill, Model, operation_tool, prompt, tools};
+
+const OUT_OF_TIME: RunError = RunError::Limit("time");
 
 #[derive(Debug, Clone, Copy)]
 pub struct AgentLimits {
@@ -58,22 +61,28 @@ impl<S: Supervisor> Agent<'_, S> {
     }
 
     async fn run_in(&self, jail: &Jail, skill: Option<&LoadedSkill>) -> Result<RawOutput> {
-        let run = self.converse(Workspace::new(jail, self.assignment.files), skill);
-        tokio::time::timeout(jail.limits.time, run).await.unwrap_or(Err(RunError::Limit("time")))
-    }
-
-    async fn converse(&self, mut workspace: Workspace<'_>, skill: Option<&LoadedSkill>) -> Result<RawOutput> {
+        let (mut workspace, deadline) =
+            (Workspace::new(jail, self.assignment.files), Instant::now() + jail.limits.time);
         let package = skill.map(|skill| &skill.package);
         let mut conversation =
             Conversation::new(prompt::system(package), prompt::task(self.assignment), tools::definitions(package));
         let (mut decided, mut steps, mut tokens) = (Decided::default(), 0, 0_u64);
         loop {
             let mut spent = Tokens::default();
-            let reply = self.model.complete(&mut conversation, &mut spent).await;
+            let asked = Instant::now();
+            let reply = timeout_at(deadline, self.model.complete(&mut conversation, &mut spent)).await;
             self.supervisor.meter(spent).await?;
-            let reply = reply.ok_or(RunError::Model)?;
+            let reply = match reply {
+                // If one call took most of the run's time, the provider is at fault, not the task.
+                Err(_) if asked.elapsed() < jail.limits.time / 2 => return Err(OUT_OF_TIME),
+                reply => reply.ok().flatten().ok_or(RunError::Model)?,
+            };
             if reply.calls.is_empty() {
-                decided.files.extend(workspace.collect(self.assignment.collect).await?);
+                if reply.is_cut_off {
+                    return Err(RunError::CutOff);
+                }
+                let collected = timeout_at(deadline, workspace.collect(self.assignment.collect)).await;
+                decided.files.extend(collected.unwrap_or(Err(OUT_OF_TIME))?);
                 return Ok(RawOutput::new(reply.text, decided.results, decided.files));
             }
             steps += reply.calls.len() as u64;
@@ -86,7 +95,8 @@ impl<S: Supervisor> Agent<'_, S> {
             }
             let mut outputs = Vec::new();
             for call in reply.calls {
-                let output = match self.call_tool(&call, skill, &mut workspace, &mut decided).await {
+                let called = timeout_at(deadline, self.call_tool(&call, skill, &mut workspace, &mut decided)).await;
+                let output = match called.map_err(|_| OUT_OF_TIME)? {
                     Ok(output) => output,
                     Err(ToolError::TellModel(message)) => format!("Error: {message}").into(),
                     Err(ToolError::Fatal(error)) => return Err(error),

@@ -6,6 +6,8 @@ use skillkeep_store::{Refusal, StoreError};
 pub enum RunError {
     /// The provider's own words are left out, since they may quote the prompt.
     Model,
+    /// The provider stopped the final answer before its end.
+    CutOff,
     /// Which limit: `steps`, `tokens`, `time` or `memory`.
     Limit(&'static str),
     /// The customer's files could not be put in the sandbox.

@@ -51,8 +51,13 @@ impl<'a> Workspace<'a> {
 
     /// The outputs folder and the paths that the customer asked for. Helper files elsewhere often quote the skill.
     pub(crate) async fn collect(mut self, asked: &[String]) -> Result<Vec<RawFile>> {
-        let (mut files, mut seen, mut room) = (Vec::new(), BTreeSet::new(), MAX_RETURNED_BYTES);
-        for place in [OUTPUTS].into_iter().chain(asked.iter().map(String::as_str)) {
+        let (mut files, mut room) = (Vec::new(), MAX_RETURNED_BYTES);
+        let (mut seen, mut names) = (BTreeSet::new(), BTreeSet::new());
+        let places = [OUTPUTS].into_iter().chain(asked.iter().map(String::as_str));
+        if self.inputs.iter().any(|input| places.clone().any(|place| is_within(&input.path, place))) {
+            self.session().await?;
+        }
+        for place in places {
             let found = self.list(place).await?;
             if found.is_empty() && place != OUTPUTS {
                 files.push(RawFile::new(String::new(), name_of(place, place), FileContent::Missing));
@@ -65,7 +70,8 @@ impl<'a> Workspace<'a> {
                 }
                 let content = self.take(&path, size, &mut room).await?;
                 let content = content.map_or(FileContent::Unreturnable, FileContent::Bytes);
-                files.push(RawFile::new(new_id("file"), name_of(&path, place), content));
+                let name = Some(name_of(&path, place)).filter(|name| names.insert(name.clone()));
+                files.push(RawFile::new(new_id("file"), name.unwrap_or_else(|| name_of(&path, "")), content));
             }
         }
         Ok(files)

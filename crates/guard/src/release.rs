@@ -92,8 +92,9 @@ impl Filter {
                 Verdict::Withheld => (FileState::Withheld, None),
             },
         };
-        let file = content.map(|content| ReleasedFile { id, name: name.clone(), content });
-        let (id, bytes) = file.as_ref().map_or((None, 0), |file| (Some(file.id.clone()), file.content.len()));
+        let file = content.map(|content| ReleasedFile { id: id.clone(), name: name.clone(), content });
+        // A withheld file keeps its id, since a result may name it.
+        let (id, bytes) = (Some(id).filter(|id| !id.is_empty()), file.as_ref().map_or(0, |file| file.content.len()));
         (FileEntry { id, name, bytes, state }, file)
     }
 }

@@ -86,15 +86,18 @@ impl Store {
         self.settle(tx, &lease.id, &lease.tenant_id, status, bill).await.map(|()| true)
     }
 
-    /// A task that was running is billed, since its steps could be watched. One that has ended stays as it is.
+    /// A task is billed if the model has worked on it, since its steps could be watched. An ended one stays as it is.
     pub async fn cancel_task(&self, task: &Task) -> Result<()> {
         let mut tx = self.db.begin().await?;
-        let lock = "UPDATE tasks SET lease_until = NULL WHERE id = $1 AND lease_until IS NOT NULL RETURNING status";
-        let Some((was,)) = sql!(lock, &task.id).optional::<(String,)>(&mut tx).await? else { return Ok(()) };
+        let lock = "UPDATE tasks SET lease_until = NULL WHERE id = $1 AND lease_until IS NOT NULL";
+        if sql!(lock, &task.id).execute(&mut tx).await? == 0 {
+            return Ok(());
+        }
+        let worked = "SELECT COUNT(*) FROM ledger WHERE task_id = $1 AND input_tokens + output_tokens > 0";
+        let (billed,) = sql!(worked, &task.id).one(&mut tx).await?;
         let cancel = "UPDATE tasks SET status = 'cancelled', finished_at = $2 WHERE id = $1";
         sql!(cancel, &task.id, self.now()).execute(&mut tx).await?;
-        self.settle(tx, &task.id, &task.tenant_id, Status::Cancelled, (i64::from(was == Status::Running.as_str()), 0))
-            .await
+        self.settle(tx, &task.id, &task.tenant_id, Status::Cancelled, (billed, 0)).await
     }
 
     /// A task that is not billed goes back into the budget. Its cases never do.

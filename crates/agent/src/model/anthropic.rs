@@ -42,6 +42,7 @@ pub(super) struct Assembly {
     /// By their index in the stream.
     blocks: BTreeMap<u64, Map<String, Value>>,
     usage: Map<String, Value>,
+    stop_reason: Value,
     has_ended: bool,
 }
 
@@ -72,7 +73,10 @@ impl Assembler for Assembly {
             Some("message_start") => self.add_usage(&event["message"]["usage"]),
             Some("content_block_start") => self.add_to_block(index, &event["content_block"]),
             Some("content_block_delta") => self.add_to_block(index, &event["delta"]),
-            Some("message_delta") => self.add_usage(&event["usage"]),
+            Some("message_delta") => {
+                self.add_usage(&event["usage"]);
+                self.stop_reason = event["delta"]["stop_reason"].clone();
+            }
             Some("message_stop") => self.has_ended = true,
             _ => {}
         }
@@ -80,6 +84,7 @@ impl Assembler for Assembly {
 
     fn add_body(&mut self, body: Value) {
         self.add_usage(&body["usage"]);
+        self.stop_reason = body["stop_reason"].clone();
         self.has_ended = body["content"].is_array();
         (0..)
             .zip(body["content"].as_array().into_iter().flatten())
@@ -111,6 +116,8 @@ impl Assembler for Assembly {
             }
         }
         let message = json!({"role": "assistant", "content": content});
-        self.has_ended.then(|| Reply { text: visible_text(&message["content"]), message, calls })
+        let is_cut_off =
+            matches!(self.stop_reason.as_str(), Some("max_tokens" | "model_context_window_exceeded" | "refusal"));
+        self.has_ended.then(|| Reply { text: visible_text(&message["content"]), message, calls, is_cut_off })
     }
 }

@@ -44,6 +44,8 @@ pub(crate) struct Reply {
     /// Without the model's reasoning.
     pub text: String,
     pub calls: Vec<ToolCall>,
+    /// The provider stopped it: at its limit of length, or by its own filter.
+    pub is_cut_off: bool,
 }
 
 /// Gathers one reply, from a stream's events or from one JSON body.

@@ -36,6 +36,7 @@ pub(super) struct Assembly {
     calls: Vec<Map<String, Value>>,
     usage: Value,
     has_ended: bool,
+    is_cut_off: bool,
 }
 
 impl Assembly {
@@ -43,7 +44,9 @@ impl Assembly {
         if chunk["usage"].is_object() {
             self.usage = chunk["usage"].take();
         }
-        self.has_ended |= chunk.is_null() || chunk["choices"][0]["finish_reason"].is_string();
+        let reason = chunk["choices"][0]["finish_reason"].as_str();
+        self.has_ended |= chunk.is_null() || reason.is_some();
+        self.is_cut_off |= matches!(reason, Some("length" | "content_filter"));
         let Some(Value::Object(mut delta)) = chunk.pointer_mut(&format!("/choices/0/{part}")).map(Value::take) else {
             return;
         };
@@ -100,7 +103,7 @@ impl Assembler for Assembly {
         let mut message = Value::Object(self.message);
         let text = visible_text(if message["refusal"].is_string() { &message["refusal"] } else { &message["content"] });
         message["tool_calls"] = echoes.into();
-        Some(Reply { message, text, calls })
+        Some(Reply { message, text, calls, is_cut_off: self.is_cut_off })
     }
 }
 

@@ -24,8 +24,7 @@ pub(crate) enum Caller {
 #[derive(Clone)]
 pub(crate) enum Credential {
     Key(ApiKey),
-    OwnToken,
-    Oidc,
+    Token,
 }
 
 pub(crate) type Authenticated = axum::Extension<Caller>;
@@ -81,11 +80,11 @@ async fn identify(app: &App, secret: &str) -> Result<Option<Caller>> {
             return Ok(oidc
                 .tenant(store, &header, secret)
                 .await?
-                .map(|tenant| Caller::Tenant(tenant, Credential::Oidc)));
+                .map(|tenant| Caller::Tenant(tenant, Credential::Token)));
         }
         (Ok(_), None) => return Ok(None),
     };
     let Some(key) = key else { return Ok(None) };
     let tenant = store.tenant(&key.tenant_id).await?;
-    Ok(tenant.map(|tenant| Caller::Tenant(tenant, if is_token { Credential::OwnToken } else { Credential::Key(key) })))
+    Ok(tenant.map(|tenant| Caller::Tenant(tenant, if is_token { Credential::Token } else { Credential::Key(key) })))
 }

@@ -50,7 +50,7 @@ pub(super) async fn create(
     }
     // A credential must not be able to outlive itself by making another.
     let ceiling = match &caller {
-        Caller::Tenant(_, Credential::OwnToken) => {
+        Caller::Tenant(_, Credential::Token) => {
             return Err(Code::Forbidden.because("A short-lived token cannot make keys.").into());
         }
         Caller::Tenant(_, Credential::Key(key)) if key.tenant_id == tenant.id => key.expires_at,

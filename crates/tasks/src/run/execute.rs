@@ -58,6 +58,8 @@ async fn run_twin(agent: Agent<'_, Overseer<'_>>) -> Result<Twin> {
 fn explain(error: RunError) -> Problem {
     match error {
         RunError::Model => Code::ModelFailed.because("The model provider failed. Nothing was billed. Try again later."),
+        RunError::CutOff => Code::ModelFailed
+            .because("The model's answer was cut off. Nothing was billed. Ask for a shorter answer, or for a file."),
         RunError::Limit(limit) => {
             Code::RunLimitReached.because(format!("The task went past its limit of {limit}. Try a smaller task."))
         }

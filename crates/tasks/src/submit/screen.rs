@@ -18,11 +18,11 @@ pub(super) async fn detect_extraction(
     next: Next<Admitted, String>,
 ) -> Result<String> {
     let (plan, lease) = (task.plan.clone(), &task.lease);
-    // No model reads an operation's files, and a capture of an attack may well hold such words.
-    let files = match plan.work {
-        Work::FreeText { .. } => plan.read_files(&gateway.store, &lease.tenant_id).await?,
-        Work::Operation { .. } => Vec::new(),
-    };
+    // No model reads a direct call, and a case such as a phishing mail may well hold such words.
+    if matches!(plan.work, Work::Operation { .. }) {
+        return next.oneshot(task).await;
+    }
+    let files = plan.read_files(&gateway.store, &lease.tenant_id).await?;
     let detect = move || {
         let attached = files.iter().map(|file| encoding_rs::UTF_8.decode(&file.content).0);
         let mut texts = plan.texts().into_iter().map(Cow::Borrowed).chain(attached);
