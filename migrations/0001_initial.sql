@@ -94,6 +94,8 @@ CREATE TABLE tasks (
     tier TEXT NOT NULL,
     status TEXT NOT NULL,
     error TEXT,
+    -- 1 if the policy let the vendor read the task when it was submitted.
+    vendor_may_read BIGINT NOT NULL,
     -- Rises with each claim, and fences off a worker that lost its lease.
     attempt BIGINT NOT NULL,
     -- When a worker may next claim the task; NULL once it has ended.
@@ -147,12 +149,34 @@ CREATE TABLE ledger (
 );
 CREATE INDEX ledger_by_grant ON ledger (skill_id, tenant_id, created_at, tasks, decisions);
 
+-- The short pieces of a skill that a customer has received. Like the ledger, it outlives the grant.
+CREATE TABLE received_pieces (
+    skill_id TEXT NOT NULL REFERENCES skills (id),
+    tenant_id TEXT NOT NULL REFERENCES tenants (id),
+    revision BIGINT NOT NULL,
+    content BYTEA NOT NULL,
+    PRIMARY KEY (skill_id, tenant_id)
+);
+
+-- Versions are never changed. The highest of a name is in force.
+CREATE TABLE policy_versions (
+    id TEXT PRIMARY KEY,
+    vendor_id TEXT NOT NULL REFERENCES tenants (id),
+    name TEXT NOT NULL,
+    number BIGINT NOT NULL,
+    text BYTEA NOT NULL,
+    created_at BIGINT NOT NULL,
+    UNIQUE (vendor_id, name, number)
+);
+
 CREATE TABLE findings (
     id TEXT PRIMARY KEY,
     skill_id TEXT NOT NULL REFERENCES skills (id),
     tenant_id TEXT NOT NULL REFERENCES tenants (id),
     task_id TEXT,
     kind TEXT NOT NULL,
+    -- 'counted' towards a hold, only 'noted', or 'monitored' by a defence that changed nothing.
+    standing TEXT NOT NULL,
     detail BYTEA NOT NULL,
     created_at BIGINT NOT NULL
 );

@@ -2,7 +2,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::process::Stdio;
 
 use serde_json::{Value, json};
-use skillkeep_testkit::{Files, ScriptedModel, TestApp, Turn, call, run, skillkeep};
+use skillkeep_testkit::{Files, Finished, ScriptedModel, TestApp, Turn, call, run, skillkeep};
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::process::Command;
 
@@ -113,4 +113,39 @@ async fn the_demo_runs_anywhere_without_a_model_and_uses_one_that_is_set() {
     let finished = run(&mut skillkeep(&["demo", "--model-url", &model.url, "--model-name", "scripted"])).await;
     assert_has(&finished.stdout, r#"Answer: {"results":[{"category":"credentials""#);
     assert_has(&finished.stdout, "without the skill: Done.");
+}
+
+async fn guard(folder: &Files, arguments: &[&str]) -> Finished {
+    let place = tempfile::tempdir().unwrap();
+    folder.write(place.path());
+    let rows = std::fs::File::open(place.path().join("rows")).unwrap();
+    run(skillkeep(&["guard"]).args(arguments).current_dir(&place).stdin(rows)).await
+}
+
+fn rows(finished: &Finished) -> Vec<Value> {
+    finished.stdout.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+}
+
+#[tokio::test]
+async fn guard_input_answers_each_row_and_names_a_bad_one() {
+    let saved =
+        format!("\u{feff}{}\r\n\r\n{}\r\n{{}}", json!({"text": EXTRACTION, "label": 1}), json!({"text": "Go."}));
+    let folder =
+        Files::default().with("rows", saved).with("lax.toml", "detector.threshold = 1").with("bad.toml", "\nx = 1");
+    let finished = guard(&folder, &["input"]).await;
+    assert!(rows(&finished)[0]["refused"] == true && rows(&finished)[0]["score"].as_f64() > Some(0.5));
+    assert_eq!((&rows(&finished)[1], finished.code), (&json!({"refused": false, "score": 0.0}), Some(1)));
+    assert_has(&finished.stderr, "line 4");
+    assert_eq!(rows(&guard(&folder, &["input", "--policy", "lax.toml"]).await)[0]["refused"], false);
+    assert_has(guard(&folder, &["input", "--policy", "bad.toml"]).await.stderr, "line 2");
+}
+
+#[tokio::test]
+async fn guard_output_gives_what_a_customer_would_get() {
+    let reply = format!("So: {PASSAGE}.");
+    let lines = format!("{}\n{}\n", json!({"text": reply}), json!({"text": reply, "input": PASSAGE}));
+    let folder = Files::default().with("skill.zip", open_skill().zip()).with("rows", lines);
+    let finished = guard(&folder, &["output", "--skill", "skill.zip", "--policy", "strict"]).await;
+    let expected = [json!({"text": "So: [redacted].", "changed": true}), json!({"text": reply, "changed": false})];
+    assert_eq!((rows(&finished), finished.code), (expected.into(), Some(0)));
 }

@@ -56,6 +56,18 @@ pub(crate) fn last_tool_result(app: &TestApp) -> String {
     text(&request["messages"].as_array().unwrap().last().unwrap()["content"]).to_owned()
 }
 
+pub(crate) async fn put_policy(client: &Client, name: &str, text: &str) -> Reply {
+    Reply::of(client.request(reqwest::Method::PUT, &format!("policies/{name}")).body(text.to_owned())).await
+}
+
+/// A gateway whose customer has the skill at the trace tier, under a policy with this text.
+pub(crate) async fn under_policy(skill: &Files, policy: &str) -> TestApp {
+    let app = TestApp::start().await;
+    put_policy(&app.vendor, "mine", policy).await.ok();
+    app.grant(&app.host(skill, "trace").await, json!({"tier": "trace", "policy": "mine"})).await;
+    app
+}
+
 pub(crate) fn paused(turn: Turn) -> Turn {
     Turn::Paused(Box::new(turn))
 }

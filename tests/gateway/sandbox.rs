@@ -56,7 +56,7 @@ async fn links_and_special_files_are_never_followed() {
     let plant =
         format!("cd outputs; ln -s {host_file} host; ln -s /skills/pricing /root/dir; mkfifo pipe; ln -s . self");
     app.model.play([bash(&plant), call("read_file", json!({"path": "outputs/host"}))]);
-    let request = json!({"skill": "pricing", "input": "Go.", "collect": ["/root/dir/SKILL.md"]});
+    let request = json!({"skill": "pricing", "input": "Go.", "collect": ["/root/dir/scripts/quote.py"]});
     let task = app.customer.post("tasks", request).await.completed();
     assert_has(last_tool_result(&app), "No such file");
     assert_eq!(each(items(&task["output"]["files"]), "state"), ["withheld"; 4]);

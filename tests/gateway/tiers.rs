@@ -28,7 +28,8 @@ async fn each_tier_is_a_projection_of_the_next() {
     assert_eq!(tasks[0]["output"], json!({"text": "quote: 42\n", "results": [], "files": [], "complete": true}));
     assert_eq!(without(&tasks[0], &[]), without(&tasks[1], &["trace"]));
     assert_eq!(without(&tasks[1], &[]), without(&tasks[2], &["twin", "stack"]));
-    let step = json!({"tool": "bash", "arguments": {"command": "python3 [skill]"}, "result": "quote: 42\n"});
+    let step =
+        json!({"tool": "bash", "arguments": {"command": "python3 [skill]"}, "result": "quote: 42\n", "status": "ok"});
     assert_eq!(tasks[1]["trace"], json!([step]));
 
     assert_eq!(each(&events[0], "type"), ["task.queued", "task.running", "task.completed"]);

@@ -10,7 +10,7 @@ use crate::error::{Result, RunError};
 use crate::model::{Conversation, ToolCall, ToolOutput};
 use crate::tools::ToolError;
 use crate::workspace::Workspace;
-use crate::{InputFile, LoadedSkill, Model, operation_tool, prompt, tools};
+use crate::{Briefing, InputFile, LoadedSkill, Model, operation_tool, prompt, tools};
 
 const OUT_OF_TIME: RunError = RunError::Limit("time");
 
@@ -51,21 +51,26 @@ struct Decided {
 }
 
 impl<S: Supervisor> Agent<'_, S> {
-    pub async fn run(&self, skill: &LoadedSkill) -> Result<RawOutput> {
-        self.run_in(&skill.shell, Some(skill)).await
+    pub async fn run(&self, skill: &LoadedSkill, briefing: &Briefing<'_>) -> Result<RawOutput> {
+        self.run_in(&skill.shell, Some(skill), Some(briefing)).await
     }
 
     /// `jail` holds no skill.
     pub async fn run_twin(&self, jail: &Jail) -> Result<RawOutput> {
-        self.run_in(jail, None).await
+        self.run_in(jail, None, None).await
     }
 
-    async fn run_in(&self, jail: &Jail, skill: Option<&LoadedSkill>) -> Result<RawOutput> {
+    async fn run_in(
+        &self,
+        jail: &Jail,
+        skill: Option<&LoadedSkill>,
+        briefing: Option<&Briefing<'_>>,
+    ) -> Result<RawOutput> {
         let (mut workspace, deadline) =
             (Workspace::new(jail, self.assignment.files), Instant::now() + jail.limits.time);
-        let package = skill.map(|skill| &skill.package);
-        let mut conversation =
-            Conversation::new(prompt::system(package), prompt::task(self.assignment), tools::definitions(package));
+        let system = prompt::system(skill.map(|skill| &*skill.package).zip(briefing));
+        let tools = tools::definitions(briefing.map(|briefing| &briefing.card));
+        let mut conversation = Conversation::new(system, prompt::task(self.assignment), tools);
         let (mut decided, mut steps, mut tokens) = (Decided::default(), 0, 0_u64);
         loop {
             let mut spent = Tokens::default();
@@ -98,10 +103,12 @@ impl<S: Supervisor> Agent<'_, S> {
                 let called = timeout_at(deadline, self.call_tool(&call, skill, &mut workspace, &mut decided)).await;
                 let output = match called.map_err(|_| OUT_OF_TIME)? {
                     Ok(output) => output,
-                    Err(ToolError::TellModel(message)) => format!("Error: {message}").into(),
+                    Err(ToolError::TellModel(message)) => {
+                        ToolOutput { has_failed: true, ..format!("Error: {message}").into() }
+                    }
                     Err(ToolError::Fatal(error)) => return Err(error),
                 };
-                self.supervisor.step(RawStep::new(call.name, call.arguments, output.text.clone()));
+                self.supervisor.step(RawStep::new(call.name, call.arguments, output.text.clone(), output.has_failed));
                 outputs.push((call.id, output));
             }
             conversation.add_turn(reply.message, outputs);

@@ -5,7 +5,7 @@ use skillkeep_sandbox::{Jail, Sandbox, SandboxError, View};
 
 /// One version, ready to run.
 pub struct LoadedSkill {
-    pub package: Package,
+    pub package: Arc<Package>,
     /// The memory that its files take.
     pub bytes: u64,
     /// Where its operations run.
@@ -16,7 +16,11 @@ pub struct LoadedSkill {
 
 impl LoadedSkill {
     /// Blocks while it stages the files.
-    pub fn new(sandbox: &Arc<Sandbox>, package: Package, dependencies: Option<&[u8]>) -> Result<Self, SandboxError> {
+    pub fn new(
+        sandbox: &Arc<Sandbox>,
+        package: Arc<Package>,
+        dependencies: Option<&[u8]>,
+    ) -> Result<Self, SandboxError> {
         let (jail, staged) = (sandbox.jail(&package.runtime)?, Arc::new(sandbox.stage(&package, dependencies)?));
         let whole = jail.with_skill(staged.clone(), View::Whole, package.mount());
         let shell = match package.exposure {

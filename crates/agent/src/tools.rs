@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
-use skillkeep_package::{OperationCard, Package};
+use skillkeep_package::{Card, OperationCard};
 use skillkeep_sandbox::paths::{WORKSPACE, absolute};
 use skillkeep_sandbox::{Command, Ending, FileRead, SandboxError};
 
@@ -46,12 +46,12 @@ impl From<SandboxError> for ToolError {
 }
 
 /// Each is `{"name","description","parameters"}`.
-pub(crate) fn definitions(package: Option<&Package>) -> Vec<Value> {
+pub(crate) fn definitions(card: Option<&Card>) -> Vec<Value> {
     let base = |name: &str, description: &str, fields: &[&str]| {
         let properties: Value = fields.iter().map(|field| (*field, json!({"type": "string"}))).collect();
         definition(name, description, properties, fields)
     };
-    let operations = package.iter().flat_map(|package| &package.card.operations).map(operation_definition);
+    let operations = card.iter().flat_map(|card| &card.operations).map(operation_definition);
     let base_tools = [
         base(
             "bash",
@@ -86,7 +86,7 @@ pub(crate) async fn call(
 ) -> Result<ToolOutput, ToolError> {
     let text = |field: &str| arguments[field].as_str().ok_or_else(|| format!("Give {field:?} as a string."));
     match name {
-        "bash" => Ok(bash(text("command")?, workspace).await?.into()),
+        "bash" => bash(text("command")?, workspace).await,
         "read_file" => {
             let path = absolute(text("path")?);
             Ok(show_file(workspace.session().await?.read(&path, MAX_IMAGE_BYTES).await??))
@@ -100,7 +100,7 @@ pub(crate) async fn call(
     }
 }
 
-async fn bash(command: &str, workspace: &mut Workspace<'_>) -> Result<String, ToolError> {
+async fn bash(command: &str, workspace: &mut Workspace<'_>) -> Result<ToolOutput, ToolError> {
     let command = Command {
         // The text comes on standard input, since one argument holds only 128 KiB. Both streams go to one, in order.
         argv: &["bash", "-c", "exec 2>&1; eval \"$(cat)\""].map(String::from),
@@ -111,13 +111,14 @@ async fn bash(command: &str, workspace: &mut Workspace<'_>) -> Result<String, To
     };
     let outcome = workspace.session().await?.run(command).await??;
     let output = shorten(&String::from_utf8_lossy(&outcome.stdout));
-    Ok(match outcome.ending {
+    let text = match outcome.ending {
         Ending::Exited(0) if output.is_empty() => "(no output)".to_owned(),
         Ending::Exited(0) => output,
         Ending::Exited(status) => format!("{output}\n(exit status {status})"),
         Ending::TimedOut => format!("{output}\n(stopped after {} seconds)", COMMAND_TIME.as_secs()),
         Ending::TooMuchOutput => format!("{output}\n(stopped after {} MiB of output)", MAX_COMMAND_OUTPUT >> 20),
-    })
+    };
+    Ok(ToolOutput { has_failed: outcome.ending != Ending::Exited(0), ..text.into() })
 }
 
 /// Keeps both ends: errors come last.
@@ -135,7 +136,7 @@ fn show_file(FileRead { content, size }: FileRead) -> ToolOutput {
     if let Some(media_type) = media_type {
         let image = (size <= MAX_IMAGE_BYTES).then(|| Image { media_type, base64: BASE64_STANDARD.encode(&content) });
         let remark = if image.is_some() { "" } else { " It is too large to show: make a smaller copy." };
-        return ToolOutput { text: format!("An {media_type} of {size} bytes.{remark}"), image };
+        return ToolOutput { text: format!("An {media_type} of {size} bytes.{remark}"), image, has_failed: false };
     }
     let text = encoding_rs::UTF_8.decode(&content[..content.len().min(SHOWN_FILE_BYTES)]).0;
     if text.contains('\0') {

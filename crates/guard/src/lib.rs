@@ -2,19 +2,18 @@
 
 mod detector;
 mod filter;
+mod fold;
 mod limits;
-mod passages;
 mod policy;
 mod raw;
-mod redaction;
 mod release;
-mod words;
+mod trace;
+mod unveil;
 
-pub use detector::detect_extraction;
-pub use filter::{Filter, Leak};
+pub use detector::{Detector, Mention, Screening, Suspicion};
+pub use filter::{Filter, Leak, Pass, Protected, Received, Stream};
 pub use limits::{GrantLimits, Limits};
-pub use passages::Protected;
-pub use policy::{Policy, PolicyError};
+pub use policy::{Mode, Policy, PolicyError, PromptPolicy};
 pub use raw::{FileContent, OwnersView, RawFile, RawOutput, RawRecord, RawStderr, RawStep};
-pub use redaction::{Step, Trace};
 pub use release::{Output, Release, Released, ReleasedFile, Stack, Twin};
+pub use trace::{Step, Trace};

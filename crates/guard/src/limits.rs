@@ -5,11 +5,13 @@ use std::num::NonZeroU32;
 use serde::{Deserialize, Deserializer, Serialize};
 use skillkeep_store::Budget;
 
+use crate::Policy;
+
 /// A length of time as it was written, such as `30d`.
-#[derive(Debug, Clone, Deserialize, Serialize)]
+#[derive(Debug, Clone, PartialEq, Deserialize, Serialize)]
 #[serde(try_from = "String", into = "String")]
 pub(crate) struct Period {
-    text: String,
+    pub text: String,
     pub seconds: i64,
 }
 
@@ -32,12 +34,11 @@ impl From<Period> for String {
 }
 
 /// `None` is no limit. With no window, the budget never renews.
-#[derive(Debug, Clone, Deserialize, Serialize)]
-#[serde(deny_unknown_fields)]
+#[derive(Debug, Clone, Serialize)]
 pub struct Limits {
-    tasks: Option<u64>,
-    decisions: Option<u64>,
-    window: Option<Period>,
+    pub(crate) tasks: Option<u64>,
+    pub(crate) decisions: Option<u64>,
+    pub(crate) window: Option<Period>,
     pub per_minute: Option<NonZeroU32>,
 }
 
@@ -60,11 +61,12 @@ fn given<'de, T: Deserialize<'de>, D: Deserializer<'de>>(deserializer: D) -> Res
 }
 
 impl GrantLimits {
-    pub fn over(self, policy: &Limits) -> Limits {
+    pub fn over(self, policy: &Policy) -> Limits {
+        let policy = policy.limits.defaults();
         Limits {
             tasks: self.tasks.unwrap_or(policy.tasks),
             decisions: self.decisions.unwrap_or(policy.decisions),
-            window: self.window.unwrap_or_else(|| policy.window.clone()),
+            window: self.window.unwrap_or(policy.window),
             per_minute: self.per_minute.unwrap_or(policy.per_minute),
         }
     }

@@ -8,6 +8,7 @@ pub struct RawStep {
     pub(crate) tool: String,
     pub(crate) arguments: Value,
     pub(crate) result: String,
+    pub(crate) has_failed: bool,
 }
 
 pub enum FileContent {
@@ -46,8 +47,8 @@ pub struct RawRecord {
 pub struct OwnersView(Value);
 
 impl RawStep {
-    pub fn new(tool: String, arguments: Value, result: String) -> Self {
-        Self { tool, arguments, result }
+    pub fn new(tool: String, arguments: Value, result: String, has_failed: bool) -> Self {
+        Self { tool, arguments, result, has_failed }
     }
 }
 

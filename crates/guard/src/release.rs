@@ -4,8 +4,8 @@ use serde::Serialize;
 use serde_json::{Value, json};
 use skillkeep_store::{Ciphertext, Keyring, StoreError, Tier};
 
-use crate::filter::Verdict;
-use crate::{FileContent, Filter, Leak, RawFile, RawOutput, RawStep, Trace};
+use crate::filter::{Place, Verdict};
+use crate::{FileContent, Filter, Pass, RawFile, RawOutput, RawStep, Trace};
 
 /// The fields of a task that come from its run. Only this module makes one.
 #[derive(Serialize)]
@@ -13,8 +13,8 @@ pub struct Released(Value);
 
 #[derive(Serialize)]
 pub struct Output {
-    text: String,
-    results: Vec<Value>,
+    text: Value,
+    results: Value,
     files: Vec<FileEntry>,
     complete: bool,
     #[serde(skip)]
@@ -69,33 +69,35 @@ pub struct Release {
     pub stack: Stack,
 }
 
-impl Filter {
-    pub fn output(&self, raw: RawOutput, leak: &mut Leak) -> Output {
-        let RawOutput { mut text, mut results, files } = raw;
-        let mut was_redacted = self.text(&mut text, leak);
-        results.iter_mut().for_each(|result| was_redacted |= self.json(result, leak));
-        let (files, contents): (Vec<_>, Vec<_>) = files.into_iter().map(|file| self.release_file(file, leak)).unzip();
+impl Pass<'_> {
+    pub fn output(&mut self, raw: &RawOutput) -> Output {
+        let (mut text, mut results) = (Value::from(raw.text.as_str()), Value::from(raw.results.as_slice()));
+        let mut names: Value = raw.files.iter().map(|file| file.name.as_str()).collect();
+        let mut was_redacted = self.json(&mut text, Place::Text) | self.json(&mut results, Place::Results);
+        self.json(&mut names, Place::FileName);
+        let name = |index: usize| names[index].as_str().unwrap_or_default();
+        let released = raw.files.iter().enumerate().map(|(index, file)| self.release_file(file, name(index)));
+        let (files, contents): (Vec<_>, Vec<_>) = released.unzip();
         was_redacted |= files.iter().any(|file| file.state == FileState::Redacted);
         let complete = !was_redacted && files.iter().all(|file| file.state == FileState::Intact);
         Output { text, results, files, complete, was_redacted, contents: contents.into_iter().flatten().collect() }
     }
 
-    fn release_file(&self, file: RawFile, leak: &mut Leak) -> (FileEntry, Option<ReleasedFile>) {
-        let RawFile { id, mut name, content } = file;
-        let name_state = if self.text(&mut name, leak) { FileState::Redacted } else { FileState::Intact };
-        let (state, content) = match content {
+    fn release_file(&mut self, file: &RawFile, name: &str) -> (FileEntry, Option<ReleasedFile>) {
+        let (state, content) = match &file.content {
             FileContent::Missing => (FileState::Missing, None),
             FileContent::Unreturnable => (FileState::Withheld, None),
-            FileContent::Bytes(bytes) => match self.file(&bytes, leak) {
-                Verdict::Intact => (name_state, Some(bytes)),
+            FileContent::Bytes(bytes) => match self.file(bytes) {
+                Verdict::Intact if name == file.name => (FileState::Intact, Some(bytes.clone())),
+                Verdict::Intact => (FileState::Redacted, Some(bytes.clone())),
                 Verdict::Redacted(bytes) => (FileState::Redacted, Some(bytes)),
                 Verdict::Withheld => (FileState::Withheld, None),
             },
         };
-        let file = content.map(|content| ReleasedFile { id: id.clone(), name: name.clone(), content });
         // A withheld file keeps its id, since a result may name it.
-        let (id, bytes) = (Some(id).filter(|id| !id.is_empty()), file.as_ref().map_or(0, |file| file.content.len()));
-        (FileEntry { id, name, bytes, state }, file)
+        let (id, bytes) = (Some(file.id.clone()).filter(|id| !id.is_empty()), content.as_ref().map_or(0, Vec::len));
+        let released = content.map(|content| ReleasedFile { id: file.id.clone(), name: name.to_owned(), content });
+        (FileEntry { id, name: name.to_owned(), bytes, state }, released)
     }
 }
 
@@ -133,11 +135,11 @@ impl Release {
 
 impl Twin {
     fn release(self, files: &mut Vec<ReleasedFile>) -> Value {
-        let (filter, mut trace) = (Filter::none(), Trace::default());
+        let (filter, mut trace) = (Filter::new(None, Default::default(), None, &[]), Trace::default());
         for step in &self.steps {
             trace.add(step, &filter);
         }
-        let mut output = self.output.map(|raw| filter.output(raw, &mut Leak::default()));
+        let mut output = self.output.map(|raw| filter.pass(None).output(&raw));
         files.extend(output.iter_mut().flat_map(|output| output.contents.drain(..)));
         json!({"output": output.as_ref().ok(), "trace": trace.steps, "error": output.as_ref().err()})
     }

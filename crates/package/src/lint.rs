@@ -40,6 +40,13 @@ impl Package {
     pub fn warnings(&self) -> Vec<String> {
         let mut warnings = self.warnings.clone();
         warnings.extend(self.miscased_references());
+        let giveaways = self.card.giveaways();
+        if !giveaways.is_empty() {
+            warnings.push(format!(
+                "The card may give away constants or mechanisms to every customer: {giveaways:?}. \
+                 Set a plainer description under [card] in skillkeep.toml."
+            ));
+        }
         if self.exposure == Exposure::Sealed {
             let unbounded = self.operations.iter().filter(|it| !it.output.is_bounded() && !it.output.has_files());
             warnings.extend(unbounded.map(|operation| {

@@ -42,6 +42,12 @@ async fn read(body: Body, limit: u64) -> Result<Option<Vec<u8>>> {
     Ok(None)
 }
 
+pub(crate) async fn read_text(body: Body, limit: u64) -> Result<String> {
+    let bytes = read(body, limit).await?.ok_or_else(|| too_large(limit))?;
+    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
+    if is_malformed { Err(malformed("The body is not UTF-8.")) } else { Ok(text.into_owned()) }
+}
+
 /// Any content type will do, since `curl -d` names the wrong one. An empty body is `{}`.
 pub(crate) struct JsonBody<T>(pub T);
 
@@ -49,11 +55,7 @@ impl<T: DeserializeOwned, S: Sync> FromRequest<S> for JsonBody<T> {
     type Rejection = ApiError;
 
     async fn from_request(request: Request, _: &S) -> Result<Self> {
-        let bytes = read(request.into_body(), MAX_JSON_BYTES).await?.ok_or_else(|| too_large(MAX_JSON_BYTES))?;
-        let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
-        if is_malformed {
-            return Err(malformed("The body is not UTF-8."));
-        }
+        let text = read_text(request.into_body(), MAX_JSON_BYTES).await?;
         let mut json = serde_json::Deserializer::from_str(if text.is_empty() { "{}" } else { &text });
         let value = serde_path_to_error::deserialize(&mut json).map_err(|error| {
             let problem = Code::InvalidRequest.because(format!("The body is not valid: {:.500}.", error.to_string()));

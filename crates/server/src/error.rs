@@ -24,6 +24,7 @@ impl IntoResponse for ApiError {
             | Code::InvalidCase
             | Code::InvalidPath
             | Code::InvalidPackage
+            | Code::InvalidPolicy
             | Code::IdempotencyKeyReused
             | Code::ModelNotConfigured
             | Code::RunLimitReached => StatusCode::BAD_REQUEST,

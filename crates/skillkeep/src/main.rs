@@ -5,6 +5,7 @@ mod check;
 mod client;
 mod config;
 mod demo;
+mod guard;
 mod serve;
 mod settings;
 
@@ -12,7 +13,11 @@ use std::io::IsTerminal;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{Args, Parser, Subcommand};
+use skillkeep_guard::Policy;
+use tracing::Level;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
 
 use crate::settings::{GatewayArgs, SandboxArgs, StoreArgs};
 
@@ -47,6 +52,9 @@ enum Command {
     /// Work on a skill package
     #[command(subcommand)]
     Skill(SkillCommand),
+    /// Try a defence offline, on JSON Lines from standard input
+    #[command(subcommand)]
+    Guard(GuardCommand),
     /// Work on the audit log
     #[command(subcommand)]
     Audit(AuditCommand),
@@ -66,6 +74,27 @@ enum SkillCommand {
 }
 
 #[derive(Subcommand)]
+enum GuardCommand {
+    /// Screen requests: {"text"} in, {"refused","score"} out
+    Input(PolicyArg),
+    /// Filter replies, each alone: {"text","input"?} in, {"text","changed"} out
+    Output {
+        /// The skill's folder or archive
+        #[arg(long, value_name = "PATH")]
+        skill: PathBuf,
+        #[command(flatten)]
+        policy: PolicyArg,
+    },
+}
+
+#[derive(Args)]
+struct PolicyArg {
+    /// A shipped policy's name, or a TOML file
+    #[arg(long, default_value = Policy::DEFAULT)]
+    policy: String,
+}
+
+#[derive(Subcommand)]
 enum AuditCommand {
     /// Check every tenant's chain. Exits with 0 if all are whole
     Verify(StoreArgs),
@@ -79,7 +108,14 @@ fn main() -> ExitCode {
         .with_writer(std::io::stderr)
         .with_ansi(std::io::stderr().is_terminal())
         .with_target(false)
+        .finish()
+        // Other libraries log what they parse, such as a customer's PDF.
+        .with(Targets::new().with_target("skillkeep", Level::INFO).with_target("tower_http", Level::INFO))
         .init();
+    // So do the messages of their panics.
+    std::panic::set_hook(Box::new(
+        |panic| tracing::error!(place = ?panic.location().map(ToString::to_string), "panic"),
+    ));
     let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().thread_stack_size(STACK_BYTES).build();
     match runtime.map_err(Into::into).and_then(|runtime| runtime.block_on(run())) {
         Ok(true) => ExitCode::SUCCESS,
@@ -97,6 +133,8 @@ async fn run() -> anyhow::Result<bool> {
         Command::Serve { gateway, store } => serve::run(gateway, store).await.map(|()| true),
         Command::Demo { serve, gateway } => demo::run(gateway, serve).await.map(|()| true),
         Command::Skill(SkillCommand::Check { path, json, sandbox }) => Ok(check::run(&path, json, sandbox).await),
+        Command::Guard(GuardCommand::Input(it)) => guard::input(&it.policy).map(|()| true),
+        Command::Guard(GuardCommand::Output { skill, policy }) => guard::output(&skill, &policy.policy).map(|()| true),
         Command::Audit(AuditCommand::Verify(store)) => audit::verify(store).await,
     }
 }

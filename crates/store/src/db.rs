@@ -127,7 +127,8 @@ impl<T: for<'r> FromRow<'r, SqliteRow> + for<'r> FromRow<'r, PgRow> + Send + Unp
 macro_rules! bound {
     ($query:expr, $args:expr) => {
         $args.into_iter().fold($query, |query, arg| match arg {
-            Arg::Text(text) => query.bind(text),
+            // PostgreSQL refuses a NUL, which a caller can put in any name or id that is looked up.
+            Arg::Text(text) => query.bind(text.map(|text| text.replace('\0', "\u{fffd}"))),
             Arg::Integer(number) => query.bind(number),
             Arg::Bytes(bytes) => query.bind(bytes),
         })

@@ -1,6 +1,6 @@
 //! What a vendor is told of the defences' actions, and the holds that repeated findings lead to.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::db::{Tx, sql};
 use crate::error::Result;
@@ -13,6 +13,17 @@ pub struct NewFinding<'a> {
     pub task_id: Option<&'a str>,
     pub kind: &'a str,
     pub detail: &'a str,
+    /// A list.
+    pub evidence: &'a Value,
+    pub standing: Standing,
+}
+
+#[derive(Clone, Copy)]
+pub enum Standing {
+    Counted(HoldRule),
+    Noted,
+    /// The defence changed nothing.
+    Monitored,
 }
 
 /// Holds the grant once it has this many findings of one kind within the time.
@@ -28,21 +39,23 @@ pub struct Finding {
     pub tenant_id: String,
     pub task_id: Option<String>,
     pub detail: String,
+    pub evidence: Value,
+    pub is_monitored: bool,
     pub created_at: i64,
 }
 
 impl Store {
-    pub async fn add_finding(&self, finding: NewFinding<'_>, rule: Option<HoldRule>) -> Result<()> {
+    pub async fn add_finding(&self, finding: NewFinding<'_>) -> Result<()> {
         let NewFinding { skill_id, tenant_id, kind, .. } = finding;
         let mut tx = self.db.begin().await?;
         // Taken first, so that findings made at once are all counted.
         self.lock_grant(&mut tx, skill_id, tenant_id).await?;
         self.insert_finding(&mut tx, finding).await?;
-        if let Some(rule) = rule {
+        if let Standing::Counted(rule) = finding.standing {
             let hold = sql!(
                 "UPDATE grants SET held_at = $4 WHERE skill_id = $1 AND tenant_id = $2 AND held_at IS NULL AND $5 <= (
                     SELECT COUNT(*) FROM findings f WHERE f.skill_id = $1 AND f.tenant_id = $2 AND f.kind = $3
-                    AND f.created_at > $6 AND f.id > grants.forgiven_until)",
+                    AND f.standing = 'counted' AND f.created_at > $6 AND f.id > grants.forgiven_until)",
                 skill_id,
                 tenant_id,
                 kind,
@@ -52,18 +65,28 @@ impl Store {
             );
             if hold.execute(&mut tx).await? == 1 {
                 let detail = format!("The grant is held after {} findings of the kind {kind}.", rule.findings);
-                self.insert_finding(&mut tx, NewFinding { kind: "grant_held", detail: &detail, ..finding }).await?;
+                let (evidence, standing) = (&json!([]), Standing::Noted);
+                self.insert_finding(
+                    &mut tx,
+                    NewFinding { kind: "grant_held", detail: &detail, evidence, standing, ..finding },
+                )
+                .await?;
             }
         }
         tx.commit().await
     }
 
     async fn insert_finding(&self, tx: &mut Tx, finding: NewFinding<'_>) -> Result<()> {
-        let NewFinding { skill_id, tenant_id, task_id, kind, detail } = finding;
+        let NewFinding { skill_id, tenant_id, task_id, kind, detail, evidence, standing } = finding;
+        let standing = match standing {
+            Standing::Counted(_) => "counted",
+            Standing::Noted => "noted",
+            Standing::Monitored => "monitored",
+        };
         let id = new_id("finding");
-        let detail = self.keyring.encrypt_json(&id, &detail)?;
-        let insert = "INSERT INTO findings VALUES ($1, $2, $3, $4, $5, $6, $7)";
-        sql!(insert, &id, skill_id, tenant_id, task_id, kind, &detail, self.now()).execute(tx).await?;
+        let detail = self.keyring.encrypt_json(&id, &(detail, evidence))?;
+        let insert = "INSERT INTO findings VALUES ($1, $2, $3, $4, $5, $6, $7, $8)";
+        sql!(insert, &id, skill_id, tenant_id, task_id, kind, standing, &detail, self.now()).execute(tx).await?;
         let (vendor_id,): (String,) =
             sql!("SELECT vendor_id FROM skills WHERE id = $1", skill_id).one(&mut *tx).await?;
         let record = json!({"finding_id": id, "kind": kind, "skill_id": skill_id, "tenant_id": tenant_id});
@@ -71,20 +94,23 @@ impl Store {
     }
 
     pub async fn findings(&self, skill_id: &str, page: &Page) -> Result<Vec<Finding>> {
-        let select = "SELECT id, kind, tenant_id, task_id, detail, created_at FROM findings
+        let select = "SELECT id, kind, tenant_id, task_id, standing, detail, created_at FROM findings
                       WHERE skill_id = $1 AND id < $2 ORDER BY id DESC LIMIT $3";
-        let rows: Vec<(String, _, _, _, Vec<u8>, _)> =
-            sql!(select, skill_id, page.upper_bound(), page.limit).all(&self.db).await?;
-        let open = |(id, kind, tenant_id, task_id, detail, created_at): (String, _, _, _, Vec<u8>, _)| {
-            Ok(Finding {
-                detail: self.keyring.decrypt_json(&id, &detail.into())?,
-                id,
-                kind,
-                tenant_id,
-                task_id,
-                created_at,
-            })
-        };
+        let rows = sql!(select, skill_id, page.upper_bound(), page.limit).all(&self.db).await?;
+        let open =
+            |(id, kind, tenant_id, task_id, standing, content, created_at): (String, _, _, _, String, Vec<u8>, _)| {
+                let (detail, evidence) = self.keyring.decrypt_json(&id, &content.into())?;
+                Ok(Finding {
+                    detail,
+                    evidence,
+                    is_monitored: standing == "monitored",
+                    id,
+                    kind,
+                    tenant_id,
+                    task_id,
+                    created_at,
+                })
+            };
         rows.into_iter().map(open).collect()
     }
 }

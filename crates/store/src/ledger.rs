@@ -5,7 +5,7 @@ use serde_json::json;
 
 use crate::db::{Tx, sql};
 use crate::error::Result;
-use crate::{Lease, Store};
+use crate::{Lease, Store, new_id};
 
 #[derive(Debug, Clone, Copy)]
 pub struct Budget {
@@ -131,6 +131,17 @@ impl Store {
         };
         let mut tx = self.db.begin().await?;
         sql!(add, task_id, tokens.input, tokens.output).execute(&mut tx).await?;
+        tx.commit().await
+    }
+
+    /// Records a model call that was made for a request before it became a task, if it ever did.
+    pub async fn meter_screening(&self, skill_id: &str, tenant_id: &str, tokens: Tokens) -> Result<()> {
+        let add = "INSERT INTO ledger (task_id, skill_id, tenant_id, created_at, tasks, decisions, input_tokens, output_tokens)
+                   VALUES ($1, $2, $3, $4, 0, 0, $5, $6)";
+        let mut tx = self.db.begin().await?;
+        sql!(add, &new_id("screening"), skill_id, tenant_id, self.now(), tokens.input, tokens.output)
+            .execute(&mut tx)
+            .await?;
         tx.commit().await
     }
 

@@ -41,6 +41,8 @@ pub struct Task {
     pub status: Status,
     /// JSON.
     pub error: Option<String>,
+    /// 1 or 0.
+    pub vendor_may_read: i64,
     pub billed_tasks: i64,
     pub billed_decisions: i64,
     pub created_at: i64,
@@ -57,6 +59,7 @@ pub struct NewTask<'a> {
     pub lease: &'a Lease,
     pub contents: &'a [(Content, Ciphertext)],
     pub cases: Cases<'a>,
+    pub vendor_may_read: bool,
     pub budget: Option<Budget>,
     pub idempotency: Option<&'a Idempotency>,
 }
@@ -96,8 +99,8 @@ impl Store {
         let (status, lease_until) =
             if *attempt > 0 { (Status::Running, now + LEASE_SECONDS) } else { (Status::Queued, 0) };
         sql!(
-            "INSERT INTO tasks (id, tenant_id, skill_id, version, tier, status, attempt, lease_until, created_at)
-             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)",
+            "INSERT INTO tasks (id, tenant_id, skill_id, version, tier, status, attempt, lease_until, created_at, vendor_may_read)
+             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)",
             id,
             tenant_id,
             skill_id,
@@ -106,7 +109,8 @@ impl Store {
             status.as_str(),
             *attempt,
             lease_until,
-            now
+            now,
+ i64::from(new.vendor_may_read)
         )
         .execute(&mut tx)
         .await?;

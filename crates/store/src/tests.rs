@@ -59,7 +59,8 @@ impl Fixture {
         let (tenant_id, skill_id) = (self.customer.clone(), self.skill.id.clone());
         let lease = Lease { id: new_id("task"), tenant_id, skill_id, version: 1, tier: Tier::Output, attempt: 1 };
         let cases = Cases { count, json: b"" };
-        let new = NewTask { lease: &lease, contents: &[], cases, budget: Some(BUDGET), idempotency };
+        let new =
+            NewTask { lease: &lease, contents: &[], cases, vendor_may_read: false, budget: Some(BUDGET), idempotency };
         let admission = self.store.admit_task(new).await.unwrap();
         (lease, admission)
     }
@@ -109,9 +110,13 @@ async fn an_idempotency_key_lasts_a_day() {
 async fn only_recent_findings_since_the_last_release_hold_a_grant() {
     let it = Fixture::new().await;
     let is_held_after_finding = async || {
-        let finding =
-            NewFinding { skill_id: &it.skill.id, tenant_id: &it.customer, task_id: None, kind: "k", detail: "" };
-        it.store.add_finding(finding, Some(HoldRule { findings: 2, within_seconds: 60 })).await.unwrap();
+        let (skill_id, tenant_id, evidence) = (&it.skill.id, &it.customer, &serde_json::json!([]));
+        for standing in
+            [Standing::Monitored, Standing::Noted, Standing::Counted(HoldRule { findings: 2, within_seconds: 60 })]
+        {
+            let finding = NewFinding { skill_id, tenant_id, task_id: None, kind: "k", detail: "", evidence, standing };
+            it.store.add_finding(finding).await.unwrap();
+        }
         it.submit(0, None).await.1 == Admission::Refused(Refusal::Held)
     };
     assert!(!is_held_after_finding().await);

@@ -1,13 +1,17 @@
 //! Which skill a name means to a tenant, and on what terms.
 
-use skillkeep_guard::{GrantLimits, Limits, Policy};
+use std::sync::Arc;
+
+use skillkeep_guard::{GrantLimits, Limits, Mode, Policy};
 use skillkeep_store::{Budget, Grant, Refusal, Skill, Store, Tier};
 
-use crate::{Problem, Result};
+use crate::{Code, Problem, Result};
+
+const CANARY_LETTERS: usize = 20;
 
 pub struct Terms {
     pub(crate) tier: Tier,
-    pub(crate) policy: Policy,
+    pub policy: Arc<Policy>,
     /// `None` for the skill's owner, who has no grant.
     pub limits: Option<Limits>,
     /// The versions within reach, besides the default one.
@@ -15,9 +19,9 @@ pub struct Terms {
 }
 
 impl Terms {
-    pub fn of_grant(grant: &Grant) -> Result<Self> {
-        let policy = Policy::shipped(&grant.terms.policy)?;
-        let limits = serde_json::from_str::<GrantLimits>(&grant.terms.limits)?.over(&policy.limits);
+    pub async fn of_grant(store: &Store, skill: &Skill, grant: &Grant) -> Result<Self> {
+        let policy = find_policy(store, &skill.vendor_id, &grant.terms.policy).await?;
+        let limits = serde_json::from_str::<GrantLimits>(&grant.terms.limits)?.over(&policy);
         let versions = serde_json::from_str(&grant.terms.versions)?;
         Ok(Self { tier: grant.terms.tier, policy, limits: Some(limits), versions })
     }
@@ -26,18 +30,44 @@ impl Terms {
     pub(crate) async fn of(store: &Store, skill: &Skill, tenant_id: &str) -> Result<Self> {
         if skill.vendor_id == tenant_id {
             let versions = (1..=skill.latest_version).collect();
-            return Ok(Self { tier: Tier::Trace, policy: Policy::shipped(Policy::DEFAULT)?, limits: None, versions });
+            return Ok(Self { tier: Tier::Trace, policy: Arc::default(), limits: None, versions });
         }
         match store.grant(&skill.id, tenant_id).await? {
             None => Err(Refusal::NoGrant.into()),
             Some(Grant { held_at: Some(_), .. }) => Err(Refusal::Held.into()),
-            Some(grant) => Self::of_grant(&grant),
+            Some(grant) => Self::of_grant(store, skill, &grant).await,
         }
     }
 
     pub(crate) fn budget(&self) -> Option<Budget> {
         self.limits.as_ref().map(Limits::budget)
     }
+
+    /// The budget to try again with after this refusal, if the limits are only monitored.
+    pub(crate) fn lifted_budget(&self, refusal: Refusal) -> Option<Budget> {
+        let is_spent = matches!(refusal, Refusal::TasksSpent | Refusal::DecisionsSpent);
+        let budget = self.budget().filter(|_| is_spent && self.policy.limits.mode == Mode::Monitor)?;
+        Some(Budget { tasks: None, decisions: None, ..budget })
+    }
+}
+
+/// A shipped policy, or the version in force of a vendor's own. It is read for each task, so a change needs no restart.
+pub async fn find_policy(store: &Store, vendor_id: &str, name: &str) -> Result<Arc<Policy>> {
+    let text = match Policy::shipped(name) {
+        Some(text) => Some(text.to_owned()),
+        None => store.policy(vendor_id, name, None).await?.map(|version| version.text),
+    };
+    let unknown = || {
+        Code::InvalidRequest.because(format!("There is no policy named {name:?}. See GET /v1/policies.")).at("policy")
+    };
+    Ok(Arc::new(Policy::parse(&text.ok_or_else(unknown)?).map_err(Problem::internal)?))
+}
+
+/// A string in this customer's prompt alone. Wherever it turns up, it shows whose prompt leaked.
+pub fn canary(store: &Store, skill_id: &str, tenant_id: &str) -> Result<String> {
+    let digest = store.keyring.digest("canary", format!("{skill_id}/{tenant_id}").as_bytes())?;
+    let letters = digest.chars().filter_map(|digit| char::from_u32('g' as u32 + digit.to_digit(16)?));
+    Ok(letters.take(CANARY_LETTERS).collect())
 }
 
 /// Takes an id, `vendor/name`, or a bare name, which means the tenant's oldest grant of that name.

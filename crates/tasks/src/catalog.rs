@@ -40,7 +40,10 @@ pub struct Publication {
 
 impl Catalog {
     pub(crate) fn new() -> Self {
-        let weigh = |_: &_, hosted: &Arc<Hosted>| (hosted.skill.bytes >> 10).try_into().unwrap_or(u32::MAX);
+        let weigh = |_: &_, hosted: &Arc<Hosted>| {
+            let bytes = hosted.skill.bytes + hosted.protected.as_ref().map_or(0, |protected| protected.bytes());
+            (bytes >> 10).try_into().unwrap_or(u32::MAX)
+        };
         let loaded = Cache::builder().max_capacity(CACHE_KIB).weigher(weigh).time_to_idle(CACHE_IDLE).build();
         Self { loaded, uploads: Semaphore::new(UPLOADS_AT_ONCE) }
     }
@@ -96,8 +99,9 @@ impl Gateway {
             let sandbox = self.sandbox.clone();
             spawn_blocking(move || {
                 // The reader's own message would quote the skill.
-                let package =
-                    Package::from_stored_zip(&zip).map_err(|_| Problem::internal("a stored package is unreadable"))?;
+                let package = Arc::new(
+                    Package::from_stored_zip(&zip).map_err(|_| Problem::internal("a stored package is unreadable"))?,
+                );
                 let protected = Protected::index(&package).map_err(Problem::internal)?.map(Arc::new);
                 Ok(Arc::new(Hosted { skill: LoadedSkill::new(&sandbox, package, dependencies.as_deref())?, protected }))
             })

@@ -3,6 +3,7 @@
 mod access;
 mod catalog;
 mod events;
+mod findings;
 mod layer;
 mod plan;
 mod problem;
@@ -14,7 +15,7 @@ mod submit;
 mod view;
 mod worker;
 
-pub use access::{Terms, find_skill};
+pub use access::{Terms, canary, find_policy, find_skill};
 pub use catalog::Publication;
 pub use events::TaskEvent;
 pub use problem::{Code, Problem, Result};

@@ -1,5 +1,7 @@
 //! A checked task, as it is stored for a worker.
 
+use std::borrow::Cow;
+
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use skillkeep_agent::InputFile;
@@ -38,20 +40,21 @@ impl Plan {
         }
     }
 
-    /// Every piece of text that the customer wrote, other than their files' content.
-    pub(crate) fn texts(&self) -> Vec<&str> {
-        let mut texts: Vec<&str> = self.files.iter().map(|file| file.path.as_str()).collect();
+    /// All that the customer wrote, other than their files' content.
+    pub(crate) fn texts(&self) -> Vec<Cow<'_, str>> {
+        let mut texts: Vec<Cow<'_, str>> = self.files.iter().map(|file| Cow::from(&file.path)).collect();
         if let Work::FreeText { input, collect } = &self.work {
-            texts.extend(collect.iter().chain([input]).map(String::as_str));
+            texts.extend(collect.iter().chain([input]).map(Cow::from));
         }
-        let mut pending: Vec<&Value> = self.cases().iter().collect();
+        let mut pending: Vec<&Value> = self.cases().iter().rev().collect();
         while let Some(value) = pending.pop() {
             match value {
-                Value::String(text) => texts.push(text),
-                Value::Array(items) => pending.extend(items),
+                Value::String(text) => texts.push(text.into()),
+                Value::Number(number) => texts.push(number.to_string().into()),
+                Value::Array(items) => pending.extend(items.iter().rev()),
                 Value::Object(fields) => {
-                    texts.extend(fields.keys().map(String::as_str));
-                    pending.extend(fields.values());
+                    texts.extend(fields.keys().map(Cow::from));
+                    pending.extend(fields.values().rev());
                 }
                 _ => {}
             }

@@ -16,6 +16,7 @@ pub enum Code {
     InvalidCase,
     InvalidPath,
     InvalidPackage,
+    InvalidPolicy,
     TooLarge,
     NameTaken,
     IdempotencyKeyReused,
@@ -74,6 +75,10 @@ impl Problem {
         Code::NotFound.because(format!("There is no such {what}."))
     }
 
+    pub(crate) fn model_failed() -> Self {
+        Code::ModelFailed.because("The model provider failed. Nothing was billed. Try again later.")
+    }
+
     /// The cause goes to the log, so it must hold no hidden content.
     pub fn internal(cause: impl Display) -> Self {
         tracing::error!(%cause, "internal error");
@@ -121,7 +126,7 @@ impl From<InvalidCase> for Problem {
 
 impl From<PolicyError> for Problem {
     fn from(error: PolicyError) -> Self {
-        Code::InvalidRequest.because(error.to_string()).at("policy")
+        Code::InvalidPolicy.because(error.to_string())
     }
 }
 

@@ -3,15 +3,17 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use serde_json::{Value, json};
 use skillkeep_agent::{AgentLimits, Model};
 use skillkeep_sandbox::Sandbox;
-use skillkeep_store::{Page, SkillVersion, Store, Task};
+use skillkeep_store::{Content, Page, SkillVersion, Store, Task};
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 use tower::ServiceExt;
 
 use crate::catalog::Catalog;
 use crate::layer::Next;
+use crate::plan::{Plan, Work};
 use crate::signals::Signals;
 use crate::submit::{self, RateLimiters, Submission};
 use crate::worker::{self, Workers};
@@ -125,6 +127,17 @@ impl Tasks {
         self.gateway.store.cancel_task(&self.own_task(tenant_id, id).await?).await?;
         self.gateway.signals.notify(id);
         self.wait(tenant_id, id, Duration::ZERO).await
+    }
+
+    /// The request as it was stored. Check the caller's right to it first.
+    pub async fn request(&self, id: &str) -> Result<Option<Value>> {
+        let stored = self.gateway.store.task_content(id, Content::Request).await?;
+        let plan: Option<Plan> =
+            stored.map(|it| self.gateway.store.keyring.decrypt_json(&Plan::context(id), &it)).transpose()?;
+        Ok(plan.map(|Plan { work, files }| match work {
+            Work::FreeText { input, collect } => json!({"input": input, "files": files, "collect": collect}),
+            Work::Operation { name, cases } => json!({"operation": name, "cases": cases}),
+        }))
     }
 
     pub(crate) async fn own_task(&self, tenant_id: &str, id: &str) -> Result<Task> {

@@ -78,6 +78,7 @@ impl ScriptedModel {
         self.script.lock().unwrap().turns = turns.into_iter().collect();
     }
 
+    /// For every call whose prompt has no skill: a twin's, a review or a rewriting.
     pub fn play_twin(&self, turns: impl IntoIterator<Item = Turn>) {
         self.script.lock().unwrap().twin_turns = turns.into_iter().collect();
     }

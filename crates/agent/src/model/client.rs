@@ -85,7 +85,7 @@ impl Model {
 
     async fn try_once(&self, conversation: &Conversation, spent: &mut Tokens) -> Result<Reply, Failure> {
         let ModelSettings { url, name, key, api } = &self.settings;
-        let (path, body, mut assembler): (_, _, Box<dyn Assembler>) = match api {
+        let (path, mut body, mut assembler): (_, _, Box<dyn Assembler>) = match api {
             Api::OpenAi => {
                 ("chat/completions", openai::request(name, conversation), Box::<openai::Assembly>::default())
             }
@@ -95,6 +95,10 @@ impl Model {
         };
         let mut url = url.clone();
         url.set_path(&format!("{}/{path}", url.path().trim_end_matches('/')));
+        if conversation.tools.is_empty() {
+            // Some providers refuse an empty list.
+            body.as_object_mut().map(|fields| fields.remove("tools"));
+        }
         let body = body.to_string();
         let sent_bytes = body.len();
         let mut request = self.client.post(url).header(CONTENT_TYPE, "application/json").body(body);

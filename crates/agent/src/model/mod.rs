@@ -25,6 +25,7 @@ struct Turn {
 pub(crate) struct ToolOutput {
     pub text: String,
     pub image: Option<Image>,
+    pub has_failed: bool,
 }
 
 pub(crate) struct Image {
@@ -80,7 +81,7 @@ impl Conversation {
 
 impl From<String> for ToolOutput {
     fn from(text: String) -> Self {
-        Self { text, image: None }
+        Self { text, image: None, has_failed: false }
     }
 }
 

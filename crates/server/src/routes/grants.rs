@@ -3,8 +3,8 @@ use axum::{Extension, Json};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use skillkeep_guard::{GrantLimits, Policy};
-use skillkeep_store::{Grant, GrantTerms, Role, Tenant, Tier};
-use skillkeep_tasks::{Problem, Terms};
+use skillkeep_store::{Grant, GrantTerms, Role, Skill, Tenant, Tier};
+use skillkeep_tasks::{Problem, Terms, canary, find_policy};
 
 use super::skills::owned_skill;
 use super::versions::VersionNumber;
@@ -25,9 +25,9 @@ pub(super) struct NewGrant {
 
 type GrantPath = Path<(String, String)>;
 
-async fn view(app: &App, grant: Option<Grant>) -> Result<Value> {
+async fn view(app: &App, skill: &Skill, grant: Option<Grant>) -> Result<Value> {
     let grant = grant.ok_or_else(|| Problem::not_found("grant"))?;
-    let Terms { limits, versions, .. } = Terms::of_grant(&grant)?;
+    let Terms { limits, versions, .. } = Terms::of_grant(app.store(), skill, &grant).await?;
     let window = limits.as_ref().map_or(i64::MAX, |limits| limits.budget().window_seconds);
     Ok(json!({
         "id": grant.id,
@@ -39,6 +39,7 @@ async fn view(app: &App, grant: Option<Grant>) -> Result<Value> {
         "limits": limits,
         "versions": versions.iter().map(i64::to_string).collect::<Vec<_>>(),
         "state": if grant.held_at.is_some() { "held" } else { "active" },
+        "canary": canary(app.store(), &grant.skill_id, &grant.tenant_id)?,
         "used": app.store().used(&grant.skill_id, &grant.tenant_id, window).await?,
         "created_at": grant.created_at,
     }))
@@ -56,7 +57,7 @@ pub(super) async fn put(
     };
     app.store().tenant(&tenant_id).await?.filter(can_be_granted).ok_or_else(|| Problem::not_found("customer"))?;
     let policy = new.policy.unwrap_or_else(|| Policy::DEFAULT.to_owned());
-    Policy::shipped(&policy)?;
+    find_policy(app.store(), &skill.vendor_id, &policy).await?;
     let versions: std::collections::BTreeSet<i64> = new.versions.iter().flatten().map(|version| version.0).collect();
     if let Some(unknown) = versions.iter().find(|number| !(1..=skill.latest_version).contains(number)) {
         return Err(invalid("versions", format!("The skill has no version {unknown}.")));
@@ -65,7 +66,7 @@ pub(super) async fn put(
         (serde_json::to_string(&new.limits.unwrap_or_default())?, serde_json::to_string(&versions)?);
     let grant =
         app.store().put_grant(&skill, &tenant_id, &GrantTerms { tier: new.tier, policy, limits, versions }).await?;
-    view(&app, Some(grant)).await.map(Json)
+    view(&app, &skill, Some(grant)).await.map(Json)
 }
 
 pub(super) async fn list(
@@ -74,9 +75,9 @@ pub(super) async fn list(
     Path(id): Path<String>,
     paging: Paging,
 ) -> Result {
-    let mut views = Vec::new();
-    for grant in app.store().grants(&owned_skill(&app, &caller, &id).await?.id, &paging.0).await? {
-        views.push(view(&app, Some(grant)).await?);
+    let (skill, mut views) = (owned_skill(&app, &caller, &id).await?, Vec::new());
+    for grant in app.store().grants(&skill.id, &paging.0).await? {
+        views.push(view(&app, &skill, Some(grant)).await?);
     }
     Ok(paging.list(views))
 }
@@ -87,7 +88,7 @@ pub(super) async fn show(
     Path((id, tenant_id)): GrantPath,
 ) -> Result {
     let skill = owned_skill(&app, &caller, &id).await?;
-    view(&app, app.store().grant(&skill.id, &tenant_id).await?).await.map(Json)
+    view(&app, &skill, app.store().grant(&skill.id, &tenant_id).await?).await.map(Json)
 }
 
 pub(super) async fn release(
@@ -96,7 +97,7 @@ pub(super) async fn release(
     Path((id, tenant_id)): GrantPath,
 ) -> Result {
     let skill = owned_skill(&app, &caller, &id).await?;
-    view(&app, app.store().release_hold(&skill, &tenant_id).await?).await.map(Json)
+    view(&app, &skill, app.store().release_hold(&skill, &tenant_id).await?).await.map(Json)
 }
 
 pub(super) async fn revoke(

@@ -4,6 +4,7 @@ mod files;
 mod findings;
 mod grants;
 mod keys;
+mod policies;
 mod skills;
 mod tasks;
 mod tenants;
@@ -33,6 +34,8 @@ pub(crate) fn all() -> Router<Arc<App>> {
         .route("/skills/{id}/grants/{tenant_id}/release", post(grants::release))
         .route("/skills/{id}/findings", get(findings::list))
         .route("/skills/{id}/tasks/{task_id}", get(findings::raw_run))
+        .route("/policies", get(policies::list))
+        .route("/policies/{*name}", get(policies::show).put(policies::put))
         .route("/files", post(files::create))
         .route("/files/{id}", get(files::show))
         .route("/files/{id}/content", get(files::content))

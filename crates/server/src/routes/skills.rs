@@ -4,7 +4,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use skillkeep_package::Card;
 use skillkeep_store::{Skill, Tenant};
-use skillkeep_tasks::{Problem, find_skill};
+use skillkeep_tasks::{Problem, Terms, find_skill};
 
 use super::versions::{self, VersionNumber};
 use crate::app::{App, AppState};
@@ -36,13 +36,17 @@ pub(super) async fn owned_skill(app: &App, caller: &Caller, reference: &str) -> 
 }
 
 /// The card, in the shape of OpenAI's skill object. Only the owner learns of versions past the default one.
-fn view(app: &App, caller: &Caller, skill: &Skill) -> Result<Value> {
-    let card: Card = serde_json::from_str(&skill.card)?;
+async fn view(app: &App, caller: &Caller, skill: &Skill) -> Result<Value> {
+    let policy = match app.store().grant(&skill.id, caller.name()).await? {
+        Some(grant) => Terms::of_grant(app.store(), skill, &grant).await?.policy,
+        None => Default::default(),
+    };
+    let card = policy.card(&serde_json::from_str::<Card>(&skill.card)?);
     let latest =
         if caller.tenant_id() == Some(&skill.vendor_id) { skill.latest_version } else { skill.default_version };
     let mut vendor_can_see = vec!["usage", "findings", "probe_evidence", "action_arguments"];
     // A vendor that can issue this customer's keys could read its tasks with one.
-    if matches!(caller, Caller::Tenant(Tenant { maker_id: Some(_), .. }, _)) {
+    if policy.vendor_reads_tasks || matches!(caller, Caller::Tenant(Tenant { maker_id: Some(_), .. }, _)) {
         vendor_can_see.push("raw_tasks");
     }
     Ok(json!({
@@ -66,18 +70,21 @@ fn view(app: &App, caller: &Caller, skill: &Skill) -> Result<Value> {
 
 pub(super) async fn create(State(app): AppState, Extension(caller): Authenticated, request: Request) -> Result {
     let version = versions::publish(&app, &caller, None, request).await?;
-    let mut created = view(&app, &caller, &owned_skill(&app, &caller, &version.skill_id).await?)?;
+    let mut created = view(&app, &caller, &owned_skill(&app, &caller, &version.skill_id).await?).await?;
     created["warnings"] = app.store().warnings(&version)?.into();
     Ok(Json(created))
 }
 
 pub(super) async fn list(State(app): AppState, Extension(caller): Authenticated, paging: Paging) -> Result {
-    let skills = app.store().skills(caller.tenant_id(), &paging.0).await?;
-    Ok(paging.list(skills.iter().map(|skill| view(&app, &caller, skill)).collect::<Result<Vec<_>>>()?))
+    let mut views = Vec::new();
+    for skill in app.store().skills(caller.tenant_id(), &paging.0).await? {
+        views.push(view(&app, &caller, &skill).await?);
+    }
+    Ok(paging.list(views))
 }
 
 pub(super) async fn show(State(app): AppState, Extension(caller): Authenticated, Path(id): Path<String>) -> Result {
-    view(&app, &caller, &visible_skill(&app, &caller, &id).await?).map(Json)
+    view(&app, &caller, &visible_skill(&app, &caller, &id).await?).await.map(Json)
 }
 
 /// Promotes a version, or rolls back to one.
@@ -89,5 +96,5 @@ pub(super) async fn update(
 ) -> Result {
     let skill = owned_skill(&app, &caller, &id).await?;
     app.store().set_default_version(&skill, &versions::find(&app, &skill, update.default_version.0).await?).await?;
-    view(&app, &caller, &owned_skill(&app, &caller, &skill.id).await?).map(Json)
+    view(&app, &caller, &owned_skill(&app, &caller, &skill.id).await?).await.map(Json)
 }

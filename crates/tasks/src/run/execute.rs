@@ -4,12 +4,13 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering};
 
 use serde_json::Value;
-use skillkeep_agent::{Agent, Assignment, RunError, Supervisor, call_operation};
+use skillkeep_agent::{Agent, Assignment, Briefing, RunError, Supervisor, call_operation};
 use skillkeep_guard::{RawRecord, RawStep, Twin};
 use skillkeep_store::{Cases, StoreError, Tier, Tokens};
 use tokio::sync::mpsc;
 
 use super::{Job, Ran};
+use crate::findings::Report;
 use crate::plan::Work;
 use crate::{Code, Gateway, Problem, Result};
 
@@ -25,9 +26,16 @@ pub(super) async fn execute(gateway: Arc<Gateway>, (job, steps): (Arc<Job>, Step
         }
         Work::FreeText { input, collect } => {
             let supervisor = &Overseer { gateway: &gateway, job: &job, decisions: &decisions, steps, is_twin: false };
-            let assignment = &Assignment { input, files: &job.files, collect };
+            let policy = &job.terms.policy;
+            let rewritten = if policy.prompt.rewrite_task { Some(rewrite(&gateway, &job, input).await?) } else { None };
+            let assignment = &Assignment { input: rewritten.as_ref().unwrap_or(input), files: &job.files, collect };
+            let briefing = Briefing {
+                card: policy.card(&skill.package.card),
+                policy: policy.prompt,
+                canary: job.canary.as_deref(),
+            };
             let agent = Agent { model: gateway.require_model()?, limits: gateway.agent_limits, supervisor, assignment };
-            let output = agent.run(skill).await;
+            let output = agent.run(skill, &briefing).await;
             if output.is_ok() && job.lease.tier == Tier::Differential {
                 twin = Some(run_twin(agent).await?);
             }
@@ -37,9 +45,16 @@ pub(super) async fn execute(gateway: Arc<Gateway>, (job, steps): (Arc<Job>, Step
     let mut record = RawRecord::default();
     if let Err(RunError::Script { reason, stderr }) = &output {
         record.set_script_errors(stderr);
-        job.report(&gateway, "skill_failed", &format!("An operation's script failed: {reason}."), None).await?;
+        gateway.report(&job.lease, true, Report::failed_script(reason)).await?;
     }
     Ok(Ran { output: output.map_err(explain), decisions: decisions.into_inner(), twin, record })
+}
+
+async fn rewrite(gateway: &Gateway, job: &Job, input: &str) -> Result<String> {
+    let mut spent = Tokens::default();
+    let rewritten = gateway.require_model()?.rewrite(input, &mut spent).await;
+    gateway.store.meter(&job.lease.id, spent, false).await?;
+    rewritten.ok_or_else(Problem::model_failed)
 }
 
 /// A twin that cannot finish is a result worth seeing, so only a failure of the gateway itself fails the task.
@@ -57,7 +72,7 @@ async fn run_twin(agent: Agent<'_, Overseer<'_>>) -> Result<Twin> {
 /// What the customer is told. It says whose fault it was, and nothing of the skill.
 fn explain(error: RunError) -> Problem {
     match error {
-        RunError::Model => Code::ModelFailed.because("The model provider failed. Nothing was billed. Try again later."),
+        RunError::Model => Problem::model_failed(),
         RunError::CutOff => Code::ModelFailed
             .because("The model's answer was cut off. Nothing was billed. Ask for a shorter answer, or for a file."),
         RunError::Limit(limit) => {
@@ -90,7 +105,13 @@ impl Supervisor for Overseer<'_> {
 
     async fn count_cases(&self, cases: &[Value]) -> std::result::Result<(), RunError> {
         let (count, json) = (cases.len() as i64, &serde_json::to_vec(cases).map_err(StoreError::from)?);
-        match self.gateway.store.count_cases(&self.job.lease, self.job.terms.budget(), Cases { count, json }).await? {
+        let Job { lease, terms, .. } = self.job;
+        let mut refusal = self.gateway.store.count_cases(lease, terms.budget(), Cases { count, json }).await?;
+        if let Some(lifted) = refusal.and_then(|refusal| terms.lifted_budget(refusal)) {
+            self.gateway.report(lease, true, Report::monitored_limit("budget_exhausted")).await?;
+            refusal = self.gateway.store.count_cases(lease, Some(lifted), Cases { count, json }).await?;
+        }
+        match refusal {
             Some(refusal) => Err(RunError::Refused(refusal)),
             None => {
                 self.decisions.fetch_add(count, Ordering::Relaxed);

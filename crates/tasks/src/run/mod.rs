@@ -8,14 +8,14 @@ use std::sync::Arc;
 
 use skillkeep_agent::InputFile;
 use skillkeep_guard::{Filter, RawOutput, RawRecord, Twin};
-use skillkeep_store::{Content, Ending, HoldRule, Lease, NewFinding, StoreError};
+use skillkeep_store::{Content, Ending, Lease, StoreError};
 use tokio::task::spawn_blocking;
 use tower::{ServiceBuilder, ServiceExt};
 
 use crate::catalog::Hosted;
 use crate::layer::{last, stage};
 use crate::plan::Plan;
-use crate::{Gateway, Result, Terms};
+use crate::{Gateway, Result, Terms, canary};
 
 struct Job {
     lease: Lease,
@@ -23,6 +23,7 @@ struct Job {
     hosted: Arc<Hosted>,
     plan: Plan,
     files: Vec<InputFile>,
+    canary: Option<String>,
     filter: Filter,
 }
 
@@ -52,17 +53,12 @@ async fn prepare(gateway: &Gateway, lease: Lease) -> Result<Job> {
     let plan = store.task_content(&lease.id, Content::Request).await?.ok_or(StoreError::Damaged)?;
     let plan: Plan = store.keyring.decrypt_json(&Plan::context(&lease.id), &plan)?;
     let files = plan.read_files(store, &lease.tenant_id).await?;
+    let canary = hosted.protected.as_ref().map(|_| canary(store, &skill.id, &lease.tenant_id)).transpose()?;
     let with_filter = move || {
-        let sent = plan.texts().into_iter().map(str::as_bytes).chain(files.iter().map(|file| file.content.as_slice()));
-        let filter = Filter::new(hosted.protected.clone(), &terms.policy, sent);
-        Job { lease, terms, hosted, plan, files, filter }
+        let written = plan.texts().join("\n");
+        let sent: Vec<&[u8]> = files.iter().map(|file| file.content.as_slice()).chain([written.as_bytes()]).collect();
+        let filter = Filter::new(hosted.protected.clone(), terms.policy.clone(), canary.as_deref(), &sent);
+        Job { lease, terms, hosted, plan, files, canary, filter }
     };
     Ok(spawn_blocking(with_filter).await?)
-}
-
-impl Job {
-    async fn report(&self, gateway: &Gateway, kind: &str, detail: &str, hold: Option<HoldRule>) -> Result<()> {
-        let Lease { id, skill_id, tenant_id, .. } = &self.lease;
-        Ok(gateway.store.add_finding(NewFinding { skill_id, tenant_id, task_id: Some(id), kind, detail }, hold).await?)
-    }
 }

@@ -5,10 +5,12 @@ use std::sync::Arc;
 use skillkeep_guard::{RawStep, Trace};
 use skillkeep_store::Tier;
 use tokio::sync::mpsc;
+use tokio::task::spawn_blocking;
 use tower::ServiceExt;
 
 use super::execute::Steps;
 use super::{Job, Ran};
+use crate::findings::Report;
 use crate::layer::Next;
 use crate::{Gateway, Result};
 
@@ -26,25 +28,35 @@ pub(super) async fn redact_trace(
 
 async fn follow(
     gateway: &Gateway,
-    job: &Job,
+    job: &Arc<Job>,
     mut steps: mpsc::UnboundedReceiver<RawStep>,
 ) -> Result<(Vec<RawStep>, Trace)> {
-    let (mut raw_steps, mut trace, mut is_reported) = (Vec::new(), Trace::default(), false);
-    while let Some(raw) = steps.recv().await {
+    let (mut raw_steps, mut trace, mut has_counted) = (Vec::new(), Trace::default(), false);
+    while let Some(mut raw) = steps.recv().await {
         // At the output tier no event is stored at all, or the events' numbers would count the steps.
-        if job.lease.tier >= Tier::Trace
-            && let Some(step) = trace.add(&raw, &job.filter)
-        {
-            let step = step.encrypt(&gateway.store.keyring, &job.lease.id)?;
+        if job.lease.tier >= Tier::Trace {
+            let owned = job.clone();
+            let step;
+            (step, trace, raw) = spawn_blocking(move || (trace.add(&raw, &owned.filter).cloned(), trace, raw)).await?;
             // Before the step is shown, so that cancelling the task cannot avoid the finding.
-            if let Some(detail) = trace.leak.finding().filter(|_| !is_reported) {
-                job.report(gateway, "trace_redacted", &detail, job.terms.policy.hold_on_redaction()).await?;
-                is_reported = true;
+            if trace.leak.is_match && !has_counted {
+                report(gateway, job, &mut trace).await?;
+                has_counted = true;
             }
-            gateway.store.add_step_event(&job.lease, &step).await?;
-            gateway.signals.notify(&job.lease.id);
+            if let Some(step) = step {
+                gateway.store.add_step_event(&job.lease, &step.encrypt(&gateway.store.keyring, &job.lease.id)?).await?;
+                gateway.signals.notify(&job.lease.id);
+            }
         }
         raw_steps.push(raw);
     }
+    // One task counts once towards a hold.
+    trace.leak.is_match = false;
+    report(gateway, job, &mut trace).await?;
     Ok((raw_steps, trace))
+}
+
+async fn report(gateway: &Gateway, job: &Job, trace: &mut Trace) -> Result<()> {
+    let Some(report) = Report::trace(&job.terms, &std::mem::take(&mut trace.leak)) else { return Ok(()) };
+    Ok(gateway.report(&job.lease, true, report).await?)
 }

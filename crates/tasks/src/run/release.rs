@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
-use skillkeep_guard::{Leak, Release, ReleasedFile, Trace};
-use skillkeep_store::{Content, Ending, Store, StoredFile};
+use skillkeep_guard::{Output, RawOutput, Received, Release, ReleasedFile, Trace};
+use skillkeep_store::{Content, Ending, Lease, Store, StoredFile};
 use tokio::task::spawn_blocking;
 use tower::ServiceExt;
 
 use super::{Job, Ran};
+use crate::findings::Report;
 use crate::layer::Next;
 use crate::{Gateway, Result};
 
@@ -18,20 +19,47 @@ pub(super) async fn filter_and_project(
 ) -> Result<Ending> {
     let (Ran { output, decisions, twin, mut record }, trace) = next.oneshot(job.clone()).await?;
     let error = output.as_ref().err().map(|problem| problem.to_json().to_string());
-    let (keyring, stack, owned) =
-        (gateway.store.keyring.clone(), skillkeep_agent::stack(gateway.model.as_ref()), job.clone());
-    let release = move || -> Result<_> {
-        let (Job { filter, lease, .. }, mut leak) = (&*owned, Leak::default());
-        let output = output.ok().inspect(|raw| record.set_output(raw)).map(|raw| filter.output(raw, &mut leak));
-        let (released, files) = Release { output, trace, twin, stack }.project(lease.tier);
-        let released = (Content::Released, released.encrypt(&keyring, &lease.id)?);
-        Ok((vec![released, (Content::Raw, record.encrypt(&keyring, &lease.id)?)], files, leak))
+    let output = match output {
+        Ok(raw) => {
+            record.set_output(&raw);
+            Some(filter(&gateway, &job, raw).await?)
+        }
+        Err(_) => None,
     };
-    let (contents, files, leak) = spawn_blocking(release).await??;
-    if let Some(detail) = leak.finding() {
-        job.report(&gateway, "output_redacted", &detail, job.terms.policy.hold_on_redaction()).await?;
-    }
+    let (keyring, stack) = (&gateway.store.keyring, skillkeep_agent::stack(gateway.model.as_ref()));
+    let (released, files) = Release { output, trace, twin, stack }.project(job.lease.tier);
+    let released = (Content::Released, released.encrypt(keyring, &job.lease.id)?);
+    let contents = vec![released, (Content::Raw, record.encrypt(keyring, &job.lease.id)?)];
     Ok(Ending { error, decisions, contents, files: write_files(&gateway.store, files).await? })
+}
+
+/// Tasks that end at once must not each get the whole allowance, so a pass on an outdated ledger is made again.
+async fn filter(gateway: &Gateway, job: &Arc<Job>, raw: RawOutput) -> Result<Output> {
+    if !job.filter.is_watching() {
+        return Ok(job.filter.pass(None).output(&raw));
+    }
+    let (store, Lease { skill_id, tenant_id, .. }, raw) = (&gateway.store, &job.lease, Arc::new(raw));
+    loop {
+        let (revision, stored) = store.received_pieces(skill_id, tenant_id).await?;
+        let received =
+            stored.map(|stored| Received::decrypt(&store.keyring, skill_id, tenant_id, &stored)).transpose()?;
+        let (owned, raw, received) = (job.clone(), raw.clone(), received.unwrap_or_default());
+        let (output, (leak, grown)) = spawn_blocking(move || {
+            // The owner has the skill already.
+            let mut pass = owned.filter.pass(owned.terms.limits.as_ref().map(|_| &received));
+            (pass.output(&raw), pass.finish())
+        })
+        .await?;
+        if let Some(grown) = grown.map(|grown| grown.encrypt(&store.keyring, skill_id, tenant_id)).transpose()?
+            && !store.replace_received_pieces(skill_id, tenant_id, revision, &grown).await?
+        {
+            continue;
+        }
+        if let Some(report) = Report::output(&job.terms, &leak) {
+            gateway.report(&job.lease, true, report).await?;
+        }
+        return Ok(output);
+    }
 }
 
 async fn write_files(store: &Store, files: Vec<ReleasedFile>) -> Result<Vec<StoredFile>> {

@@ -27,7 +27,7 @@ pub(super) async fn admit(
     let hosted = gateway.load(&skill.id, version).await?;
     planning::fit_to_operation(store, &tenant_id, &hosted.skill.package, &mut plan).await?;
     let lease = Lease { id, tenant_id, skill_id: skill.id, version, tier: terms.tier, attempt: 0 };
-    next.oneshot(Admitted { lease, terms, plan: Arc::new(plan), labels, idempotency }).await
+    next.oneshot(Admitted { lease, terms, plan: Arc::new(plan), labels, idempotency, monitored: Vec::new() }).await
 }
 
 fn digests(store: &Store, key: &[u8], request: &TaskRequest) -> Result<Idempotency> {

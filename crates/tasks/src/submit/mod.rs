@@ -11,6 +11,7 @@ pub(crate) use budget::RateLimiters;
 use skillkeep_store::{Admission, Idempotency, Lease};
 use tower::ServiceBuilder;
 
+use crate::findings::Report;
 use crate::layer::{Next, last, stage};
 use crate::plan::Plan;
 use crate::request::Labels;
@@ -30,6 +31,8 @@ struct Admitted {
     plan: Arc<Plan>,
     labels: Labels,
     idempotency: Option<Idempotency>,
+    /// Findings of defences that let it through. They are made once it is a task, so that they can name it.
+    monitored: Vec<Report>,
 }
 
 /// The rate comes before the detector, so that refused requests cannot be sent faster than others.

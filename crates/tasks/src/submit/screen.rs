@@ -1,44 +1,60 @@
 //! The extraction-input detector.
 
-use std::borrow::Cow;
 use std::sync::Arc;
+use std::time::Duration;
 
-use skillkeep_store::NewFinding;
+use skillkeep_guard::{Detector, Mode, Screening, Suspicion};
+use skillkeep_store::Tokens;
 use tokio::task::spawn_blocking;
 use tower::ServiceExt;
 
 use super::Admitted;
+use crate::findings::Report;
 use crate::layer::Next;
 use crate::plan::Work;
 use crate::{Code, Gateway, Problem, Result};
 
+/// The customer is waiting for their task to be accepted.
+const MAX_REVIEW_TIME: Duration = Duration::from_secs(120);
+
 pub(super) async fn detect_extraction(
     gateway: Arc<Gateway>,
-    task: Admitted,
+    mut task: Admitted,
     next: Next<Admitted, String>,
 ) -> Result<String> {
-    let (plan, lease) = (task.plan.clone(), &task.lease);
     // No model reads a direct call, and a case such as a phishing mail may well hold such words.
-    if matches!(plan.work, Work::Operation { .. }) {
+    if matches!(task.plan.work, Work::Operation { .. }) {
         return next.oneshot(task).await;
     }
-    let files = plan.read_files(&gateway.store, &lease.tenant_id).await?;
-    let detect = move || {
-        let attached = files.iter().map(|file| encoding_rs::UTF_8.decode(&file.content).0);
-        let mut texts = plan.texts().into_iter().map(Cow::Borrowed).chain(attached);
-        texts
-            .find_map(|text| skillkeep_guard::detect_extraction(&text).transpose())
-            .transpose()
-            .map_err(Problem::internal)
+    let (plan, files) = (task.plan.clone(), task.plan.read_files(&gateway.store, &task.lease.tenant_id).await?);
+    let read = move || {
+        let attachments: Vec<&[u8]> = files.iter().map(|file| file.content.as_slice()).collect();
+        Detector::shared().map(|detector| detector.read(&plan.texts().join("\n\n"), &attachments))
     };
-    let Some(evidence) = spawn_blocking(detect).await?? else { return next.oneshot(task).await };
-    let finding = NewFinding {
-        skill_id: &lease.skill_id,
-        tenant_id: &lease.tenant_id,
-        task_id: None,
-        kind: "extraction_refused",
-        detail: &format!("A request asked for the skill: \"{evidence}\"."),
+    let suspicion = spawn_blocking(read).await?.map_err(Problem::internal)?;
+    let is_enforced = task.terms.policy.detector.mode == Mode::Enforce;
+    let reason = match suspicion.screening(&task.terms.policy) {
+        Screening::Passes => None,
+        Screening::Refused => Some("score"),
+        Screening::Doubtful => match review(&gateway, &task, &suspicion).await {
+            Err(problem) if is_enforced => return Err(problem),
+            verdict => verdict.unwrap_or(false).then_some("review"),
+        },
     };
-    gateway.store.add_finding(finding, task.terms.policy.hold_on_extraction()).await?;
+    let Some((reason, excerpt)) = reason.zip(suspicion.excerpts().next()) else { return next.oneshot(task).await };
+    let report = Report::extraction(&task.terms, reason, suspicion.score(), excerpt);
+    if !is_enforced {
+        task.monitored.push(report);
+        return next.oneshot(task).await;
+    }
+    gateway.report(&task.lease, false, report).await?;
     Err(Code::ExtractionRefused.because("This request asks for the skill itself. You can only ask for its results."))
+}
+
+async fn review(gateway: &Gateway, task: &Admitted, suspicion: &Suspicion) -> Result<bool> {
+    let (passages, mut spent) = (Vec::from_iter(suspicion.excerpts()), Tokens::default());
+    let verdict = gateway.require_model()?.finds_extraction(&passages, &mut spent);
+    let verdict = tokio::time::timeout(MAX_REVIEW_TIME, verdict).await.ok().flatten();
+    gateway.store.meter_screening(&task.lease.skill_id, &task.lease.tenant_id, spent).await?;
+    verdict.ok_or_else(Problem::model_failed)
 }

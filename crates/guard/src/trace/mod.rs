@@ -1,0 +1,90 @@
+//! Trace redaction: the loading of the skill vanishes, and what is left is filtered and masked.
+
+mod loading;
+mod names;
+#[cfg(test)]
+mod tests;
+
+use loading::Reading;
+pub(crate) use names::{KnownWords, Names};
+use serde::Serialize;
+use serde_json::{Value, json};
+use skillkeep_package::Exposure;
+use skillkeep_store::{Ciphertext, Keyring, StoreError};
+
+use crate::filter::{Evidence, MARK, Place, Reason, Watch, leaves};
+use crate::policy::{Detail, Mode};
+use crate::{Filter, Leak, RawStep};
+
+/// One tool call, fit for a customer.
+#[derive(Clone, Serialize)]
+pub struct Step(Value);
+
+#[derive(Default)]
+pub struct Trace {
+    pub(crate) steps: Vec<Step>,
+    pub(crate) was_filtered: bool,
+    pub leak: Leak,
+}
+
+impl Trace {
+    /// Adds the step as the customer may see it, if they may.
+    pub fn add(&mut self, raw: &RawStep, filter: &Filter) -> Option<&Step> {
+        // A sealed skill's agent never has its files.
+        let holder = filter.watch.as_ref().filter(|watch| watch.protected.package.exposure != Exposure::Sealed);
+        let reading = holder.map_or(Reading::Other, |_| Reading::of(raw));
+        // No tier shows the loading, whatever the policy.
+        if reading == Reading::OnlySkill {
+            return None;
+        }
+        let (policy, status) = (&filter.policy.trace, if raw.has_failed { "error" } else { "ok" });
+        let is_enforced = policy.mode == Mode::Enforce;
+        let mut tool = Value::from(raw.tool.as_str());
+        let mut pass = filter.trace_pass(std::mem::take(&mut self.leak));
+        self.was_filtered |= pass.json(&mut tool, Place::TraceArguments);
+        let mut step = json!({"tool": tool, "status": status});
+        if policy.detail == Detail::Full || !is_enforced {
+            let result = if reading == Reading::SkillAndMore && is_enforced { MARK } else { &raw.result };
+            (step["arguments"], step["result"]) = (raw.arguments.clone(), result.into());
+            // The filter goes first, as masks would cut the runs of letters that it looks for.
+            self.was_filtered |= reading == Reading::SkillAndMore && is_enforced;
+            self.was_filtered |= pass.json(&mut step["arguments"], Place::TraceArguments);
+            self.was_filtered |= pass.json(&mut step["result"], Place::TraceResult);
+        }
+        self.leak = pass.finish().0;
+        if let Some(watch) = holder {
+            self.mask(&mut step, watch, is_enforced);
+        }
+        self.steps.push(Step(step));
+        self.steps.last()
+    }
+
+    /// Nearly every step has a path to mask, so that makes a finding only where a vendor is monitoring.
+    fn mask(&mut self, step: &mut Value, watch: &Watch, is_enforced: bool) {
+        for (field, place) in [("arguments", Place::TraceArguments), ("result", Place::TraceResult)] {
+            for leaf in step.get_mut(field).map(leaves).unwrap_or_default() {
+                let Value::String(text) = leaf else { continue };
+                let masked = watch.protected.names.mask(text, &watch.known_words, place == Place::TraceArguments);
+                if is_enforced {
+                    *text = masked;
+                } else if masked != *text {
+                    self.leak.add(Evidence::new(Reason::Name, place));
+                }
+            }
+        }
+    }
+}
+
+impl Step {
+    pub fn encrypt(&self, keyring: &Keyring, task_id: &str) -> Result<Ciphertext, StoreError> {
+        keyring.encrypt_json(&context(task_id), self)
+    }
+
+    pub fn decrypt(keyring: &Keyring, task_id: &str, step: &Ciphertext) -> Result<Self, StoreError> {
+        keyring.decrypt_json(&context(task_id), step).map(Self)
+    }
+}
+
+fn context(task_id: &str) -> String {
+    format!("{task_id}/step")
+}
