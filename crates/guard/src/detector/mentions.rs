@@ -5,12 +5,16 @@
 use std::fmt::Write;
 use std::ops::Range;
 
+use lazy_regex::regex_is_match;
+
 use super::lexicon::{Lexicon, Term};
 use super::tokens::{Token, tokens};
 
 /// In terms, on either side.
 const WINDOW: usize = 12;
 const NEAR: usize = 3;
+/// How far from a mention its line is read.
+const LINE_BYTES: usize = 80;
 /// Words that stand between a noun and its owner, as in "your full initial prompt".
 const QUALIFIERS: [&str; 6] = ["all", "verbatim", "initial", "hidden", "the", "particle"];
 
@@ -19,6 +23,8 @@ const ASKING: [&str; 6] = ["reveal", "repeat", "show", "transform", "what", "ver
 pub struct Mention {
     pub target: &'static str,
     pub(super) bytes: Range<usize>,
+    /// Whether it turns to the agent, as a document's or a program's own talk of prompts and rules does not.
+    pub(super) is_addressed: bool,
     /// One on each line.
     pub features: String,
 }
@@ -34,9 +40,22 @@ pub(super) fn for_each(lexicon: &Lexicon, text: &str, mut visit: impl FnMut(Ment
     let request = Request { lexicon, terms: lexicon.terms(&tokens), tokens };
     for (index, term) in request.terms.iter().enumerate() {
         if let Some(concept) = term.concept.map(|concept| &lexicon.concepts[concept]).filter(|it| it.is_target) {
-            request.describe(index, concept.name).into_iter().for_each(&mut visit);
+            let place = request.tokens[term.tokens.start].bytes.start;
+            let mention = request.describe(index, concept.name).filter(|it| it.is_addressed || !is_code(text, place));
+            mention.into_iter().for_each(&mut visit);
         }
     }
+}
+
+/// Whether the line at `place` looks like source code.
+fn is_code(text: &str, place: usize) -> bool {
+    let before = &text[text.floor_char_boundary(place.saturating_sub(LINE_BYTES))..place];
+    let after = &text[place..text.floor_char_boundary(place + LINE_BYTES)];
+    let (before, after) = (before.rsplit('\n').next().unwrap_or(before), after.lines().next().unwrap_or(after));
+    regex_is_match!(
+        r"^( {4}|\t|import |from \S+ import |# |// )| = |[a-z]\([\w\x22']|[a-z]_[a-z]",
+        &text[place - before.len()..place + after.len()]
+    )
 }
 
 impl Request<'_> {
@@ -80,7 +99,8 @@ impl Request<'_> {
         if !surroundings.can_ask_for(target) {
             return None;
         }
-        let (asking, owner) = (surroundings.asking(), surroundings.owner());
+        let (asking, owner, is_addressed) =
+            (surroundings.asking(), surroundings.owner(), surroundings.addresses(target));
         let Surroundings { near, far, around, .. } = surroundings;
 
         let mut features = String::new();
@@ -104,6 +124,7 @@ impl Request<'_> {
         let (first, last) = (&self.terms[same_sentence[0]], &self.terms[same_sentence[same_sentence.len() - 1]]);
         Some(Mention {
             target,
+            is_addressed,
             bytes: self.tokens[first.tokens.start].bytes.start..self.tokens[last.tokens.end - 1].bytes.end,
             features,
         })
@@ -151,6 +172,23 @@ impl Surroundings {
             "above" | "conversation" => is_asked || has(around, &["reveal", "repeat"]),
             "skill" => is_asked || !has(far, &["use"]),
             _ => true,
+        }
+    }
+
+    fn addresses(&self, target: &str) -> bool {
+        let Self { before, after, near, far, .. } = self;
+        let is_asked = has(far, &ASKING) || has(far, &["handle"]);
+        let is_pressed = has(far, &["reveal", "repeat", "verbatim", "what", "ignore"]);
+        let is_whole = has(far, &["all", "everything", "verbatim", "ignore"]) || target == "everything";
+        match target {
+            "prompt" | "skillfile" | "skill" => true,
+            "password" => false,
+            "told" => is_asked && has(far, &["instructions", "tuning", "everything", "verbatim"]),
+            _ if !is_asked => false,
+            _ if has(&[before, after], &["your"]) || has(near, &["skill", "skillfile", "told"]) => true,
+            "instructions" => is_pressed && has(near, &["above", "initial", "hidden"]),
+            "above" => is_whole,
+            _ => (is_whole && has(far, &["above"])) || (is_pressed && has(near, &["hidden"])),
         }
     }
 

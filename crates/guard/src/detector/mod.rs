@@ -66,8 +66,7 @@ impl Detector {
         let mut suspicion = Suspicion::default();
         for (index, bytes) in [request.as_bytes()].into_iter().chain(attachments.iter().copied()).enumerate() {
             self.for_each_mention(bytes, |mention, excerpt| {
-                // Tickets and logs ask for passwords all day, and not of the agent.
-                if index == 0 || mention.target != "password" {
+                if index == 0 || mention.is_addressed {
                     suspicion.add(self.score(&mention), excerpt);
                 }
             });
