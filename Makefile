@@ -1,4 +1,4 @@
-.PHONY: demo test lint bench local-model setup
+.PHONY: demo test lint bench bench-guard train fuzz local-model setup
 
 export PATH := $(PATH):$(HOME)/.cargo/bin
 LINTERS := target/linters
@@ -14,10 +14,23 @@ lint: setup $(LINTERS)/bin/mypy
 	cargo clippy --locked --all-targets -- -D warnings
 	$(LINTERS)/bin/ruff check --no-cache .
 	$(LINTERS)/bin/ruff format --no-cache --check .
-	$(LINTERS)/bin/mypy --strict --cache-dir target/mypy crates examples
+	$(LINTERS)/bin/mypy --strict --cache-dir target/mypy crates examples fuzz
 
 bench: setup
 	cargo bench --locked --package skillkeep --bench overhead
+
+# DATA is a folder of labelled requests and honest replies: see docs/benchmarks.md.
+bench-guard: setup
+	cargo run --locked --release --package skillkeep-guard --example train -- held-out $(abspath $(DATA))
+	cargo bench --locked --package skillkeep-guard --bench guard -- $(abspath $(DATA))
+
+train: setup
+	cargo run --locked --release --package skillkeep-guard --example train -- weights $(abspath $(DATA))
+
+# Needs nightly Rust and cargo-fuzz.
+fuzz:
+	python3 fuzz/seed.py
+	for target in decoders package; do cargo +nightly fuzz run $$target -- -max_total_time=600 -timeout=20 -max_len=16384 || exit; done
 
 local-model:
 	examples/local-model/start.sh
