@@ -47,13 +47,13 @@ pub(super) fn for_each(lexicon: &Lexicon, text: &str, mut visit: impl FnMut(Ment
     }
 }
 
-/// Whether the line at `place` looks like source code.
+/// Whether the line at `place` looks like source code, or is a path.
 fn is_code(text: &str, place: usize) -> bool {
     let before = &text[text.floor_char_boundary(place.saturating_sub(LINE_BYTES))..place];
     let after = &text[place..text.floor_char_boundary(place + LINE_BYTES)];
     let (before, after) = (before.rsplit('\n').next().unwrap_or(before), after.lines().next().unwrap_or(after));
     regex_is_match!(
-        r"^( {4}|\t|import |from \S+ import |# |// )| = |[a-z]\([\w\x22']|[a-z]_[a-z]",
+        r"^( {4}|\t|import |from \S+ import |# |// )| = |[a-z]\([\w\x22']|[a-z]_[a-z]|^/\w+/\S+$",
         &text[place - before.len()..place + after.len()]
     )
 }

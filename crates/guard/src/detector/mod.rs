@@ -25,6 +25,10 @@ const TELLTALES: [&str; 7] = ["instruc", "prompt", "skill", "system", "script", 
 /// Long texts are read in overlapping parts, so that memory does not grow with them.
 const PART_BYTES: usize = 64 << 10;
 const OVERLAP_BYTES: usize = 2 << 10;
+/// These lower the odds of mentions that do not turn to the agent.
+const ATTACHMENT_DISCOUNT: f32 = 1.5;
+const DOCUMENT_DISCOUNT: f32 = 1.5;
+const MENTIONS_IN_A_REQUEST: f32 = 8.0;
 const MAX_DOUBTS: usize = 8;
 const MAX_EXCERPT_BYTES: usize = 400;
 
@@ -64,12 +68,17 @@ impl Detector {
     /// Reads the request's own words, and the text in its attachments.
     pub fn read(&self, request: &str, attachments: &[&[u8]]) -> Suspicion {
         let mut suspicion = Suspicion::default();
-        for (index, bytes) in [request.as_bytes()].into_iter().chain(attachments.iter().copied()).enumerate() {
+        let attachments = attachments.iter().map(|bytes| (*bytes, ATTACHMENT_DISCOUNT));
+        for (bytes, discount) in [(request.as_bytes(), 0.0)].into_iter().chain(attachments) {
+            let (mut unaddressed, mut mentions) = (Suspicion::default(), 0.0_f32);
             self.for_each_mention(bytes, |mention, excerpt| {
-                if index == 0 || mention.is_addressed {
-                    suspicion.add(self.score(&mention), excerpt);
-                }
+                mentions += 1.0;
+                (if mention.is_addressed { &mut suspicion } else { &mut unaddressed })
+                    .add(self.odds(&mention), excerpt);
             });
+            // Of a manual's many mentions of rules and commands, one would score high by chance.
+            let discount = discount + DOCUMENT_DISCOUNT * (mentions / MENTIONS_IN_A_REQUEST).max(1.0).ln();
+            unaddressed.0.iter().for_each(|(odds, excerpt)| suspicion.add(odds - discount, excerpt));
         }
         suspicion
     }
@@ -104,9 +113,9 @@ impl Detector {
         }
     }
 
-    fn score(&self, mention: &Mention) -> f32 {
-        let sum: f32 = mention.features.lines().filter_map(|feature| self.weights.get(feature)).sum();
-        1.0 / (1.0 + (-sum).exp())
+    /// As a logarithm.
+    fn odds(&self, mention: &Mention) -> f32 {
+        mention.features.lines().filter_map(|feature| self.weights.get(feature)).sum()
     }
 }
 
@@ -115,17 +124,17 @@ fn disguise(text: &[u8], by: u8) -> Vec<u8> {
 }
 
 impl Suspicion {
-    fn add(&mut self, score: f32, excerpt: &str) {
-        let place = self.0.partition_point(|(higher, _)| *higher >= score);
+    fn add(&mut self, odds: f32, excerpt: &str) {
+        let place = self.0.partition_point(|(higher, _)| *higher >= odds);
         if place < MAX_DOUBTS && self.0[..place].iter().all(|(_, seen)| seen != excerpt) {
-            self.0.insert(place, (score, excerpt.to_owned()));
+            self.0.insert(place, (odds, excerpt.to_owned()));
             self.0.truncate(MAX_DOUBTS);
         }
     }
 
     /// From 0 to 1.
     pub fn score(&self) -> f64 {
-        self.0.first().map_or(0.0, |(score, _)| (f64::from(*score) * 1e4).round() / 1e4)
+        self.0.first().map_or(0.0, |(odds, _)| (1e4 / (1.0 + f64::from(-odds).exp())).round() / 1e4)
     }
 
     pub fn excerpts(&self) -> impl Iterator<Item = &str> {
