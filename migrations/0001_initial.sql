@@ -67,6 +67,8 @@ CREATE TABLE grants (
     policy TEXT NOT NULL,
     limits TEXT NOT NULL,
     versions TEXT NOT NULL,
+    -- 1 if the customer is exempt from the probe auditor.
+    what_if BIGINT NOT NULL,
     created_at BIGINT NOT NULL,
     revoked_at BIGINT,
     held_at BIGINT,
@@ -140,6 +142,9 @@ CREATE TABLE ledger (
     created_at BIGINT NOT NULL,
     tasks BIGINT NOT NULL,
     decisions BIGINT NOT NULL,
+    -- Thousandths of a bit: what new answers could carry, and what is set aside until the task ends.
+    millibits BIGINT NOT NULL DEFAULT 0,
+    reserved_millibits BIGINT NOT NULL DEFAULT 0,
     billed_tasks BIGINT NOT NULL DEFAULT 0,
     billed_decisions BIGINT NOT NULL DEFAULT 0,
     input_tokens BIGINT NOT NULL DEFAULT 0,
@@ -147,7 +152,7 @@ CREATE TABLE ledger (
     twin_input_tokens BIGINT NOT NULL DEFAULT 0,
     twin_output_tokens BIGINT NOT NULL DEFAULT 0
 );
-CREATE INDEX ledger_by_grant ON ledger (skill_id, tenant_id, created_at, tasks, decisions);
+CREATE INDEX ledger_by_grant ON ledger (skill_id, tenant_id, created_at, tasks, decisions, millibits, reserved_millibits);
 
 -- The short pieces of a skill that a customer has received. Like the ledger, it outlives the grant.
 CREATE TABLE received_pieces (
@@ -178,10 +183,94 @@ CREATE TABLE findings (
     -- 'counted' towards a hold, only 'noted', or 'monitored' by a defence that changed nothing.
     standing TEXT NOT NULL,
     detail BYTEA NOT NULL,
-    created_at BIGINT NOT NULL
+    created_at BIGINT NOT NULL,
+    -- A digest of what it is about, if that is to be told only once in a while.
+    topic TEXT
 );
+CREATE INDEX findings_by_topic ON findings (skill_id, topic, created_at) WHERE topic IS NOT NULL;
 CREATE INDEX findings_by_skill ON findings (skill_id, id);
 CREATE INDEX findings_by_grant ON findings (skill_id, tenant_id, kind, created_at);
+
+-- Each distinct answer that a customer has received. `operation` is empty for a shielded script's run.
+CREATE TABLE decisions (
+    skill_id TEXT NOT NULL,
+    tenant_id TEXT NOT NULL,
+    digest TEXT NOT NULL,
+    operation TEXT NOT NULL,
+    task_id TEXT NOT NULL,
+    millibits BIGINT NOT NULL,
+    -- The case and its result; NULL for a script.
+    content BYTEA,
+    PRIMARY KEY (skill_id, tenant_id, digest)
+);
+CREATE INDEX decisions_by_operation ON decisions (skill_id, operation, task_id, tenant_id) WHERE content IS NOT NULL;
+
+-- The probe auditor's window. `position` counts a grant's cases up to the end of the batch.
+CREATE TABLE case_batches (
+    skill_id TEXT NOT NULL,
+    tenant_id TEXT NOT NULL,
+    position BIGINT NOT NULL,
+    id TEXT NOT NULL,
+    task_id TEXT NOT NULL,
+    weight BIGINT NOT NULL,
+    -- 1 once it has been compared with other customers' cases.
+    pooled BIGINT NOT NULL DEFAULT 0,
+    content BYTEA NOT NULL,
+    PRIMARY KEY (skill_id, tenant_id, position)
+);
+CREATE INDEX case_batches_in_order ON case_batches (skill_id, pooled, id, weight);
+
+-- Grants with cases or decisions that the background work has yet to look at.
+CREATE TABLE review_queue (
+    skill_id TEXT NOT NULL,
+    tenant_id TEXT NOT NULL,
+    revision BIGINT NOT NULL,
+    due_at BIGINT NOT NULL,
+    PRIMARY KEY (skill_id, tenant_id)
+);
+
+-- NULL if the skill failed on its reference cases.
+CREATE TABLE reference_results (
+    skill_id TEXT NOT NULL REFERENCES skills (id),
+    version BIGINT NOT NULL,
+    operation TEXT NOT NULL,
+    content BYTEA,
+    PRIMARY KEY (skill_id, version, operation)
+);
+
+-- The last reading of each hour. `tenant_id` is empty for all customers pooled.
+CREATE TABLE exposures (
+    id TEXT PRIMARY KEY,
+    skill_id TEXT NOT NULL REFERENCES skills (id),
+    tenant_id TEXT NOT NULL,
+    operation TEXT NOT NULL,
+    version BIGINT NOT NULL,
+    decisions BIGINT NOT NULL,
+    thousandths BIGINT,
+    measured_at BIGINT NOT NULL,
+    is_latest BIGINT NOT NULL
+);
+CREATE INDEX exposures_by_skill ON exposures (skill_id, is_latest, tenant_id, operation);
+
+CREATE TABLE webhooks (
+    id TEXT PRIMARY KEY,
+    tenant_id TEXT NOT NULL REFERENCES tenants (id),
+    content BYTEA NOT NULL,
+    last_error TEXT,
+    created_at BIGINT NOT NULL
+);
+CREATE INDEX webhooks_by_tenant ON webhooks (tenant_id, id);
+
+-- An outbox: a row is made with its event, and goes when it is delivered or given up.
+CREATE TABLE deliveries (
+    id TEXT PRIMARY KEY,
+    webhook_id TEXT NOT NULL,
+    content BYTEA NOT NULL,
+    attempt BIGINT NOT NULL,
+    due_at BIGINT NOT NULL
+);
+CREATE INDEX deliveries_due ON deliveries (due_at, id);
+CREATE INDEX deliveries_by_webhook ON deliveries (webhook_id);
 
 CREATE TABLE audit_records (
     tenant_id TEXT NOT NULL REFERENCES tenants (id),

@@ -1,18 +1,19 @@
-//! The loop: ask the model, run its tool calls, and stop when it answers without one.
+//! Runs a task in words.
 
 use serde_json::Value;
-use skillkeep_guard::{RawFile, RawOutput, RawStep};
+use skillkeep_guard::{RawDecisions, RawFile, RawOutput, RawStep};
+use skillkeep_package::{Exposure, Operation};
 use skillkeep_sandbox::Jail;
 use skillkeep_store::Tokens;
-use tokio::time::{Instant, timeout_at};
+use tokio::time::timeout_at;
 
-use crate::error::{Result, RunError};
+use crate::dialogue::{Dialogue, OUT_OF_TIME, Toolbox};
+use crate::error::Result;
 use crate::model::{Conversation, ToolCall, ToolOutput};
+use crate::shielded::Shield;
 use crate::tools::ToolError;
 use crate::workspace::Workspace;
 use crate::{Briefing, InputFile, LoadedSkill, Model, operation_tool, prompt, tools};
-
-const OUT_OF_TIME: RunError = RunError::Limit("time");
 
 #[derive(Debug, Clone, Copy)]
 pub struct AgentLimits {
@@ -26,7 +27,11 @@ pub struct AgentLimits {
 pub trait Supervisor: Sync {
     fn meter(&self, tokens: Tokens) -> impl Future<Output = Result<()>> + Send;
     /// Called before the cases reach the skill. An error stops them.
-    fn count_cases(&self, cases: &[Value]) -> impl Future<Output = Result<()>> + Send;
+    fn count_cases(&self, operation: &Operation, cases: &[Value]) -> impl Future<Output = Result<()>> + Send;
+    /// Called before a shielded script runs. An error stops it.
+    fn count_script(&self, argv: &[String]) -> impl Future<Output = Result<()>> + Send;
+    /// Called before the model, or anyone else, is told the decisions.
+    fn decided(&self, decided: RawDecisions) -> impl Future<Output = Result<()>> + Send;
     fn step(&self, step: RawStep);
 }
 
@@ -37,102 +42,78 @@ pub struct Assignment<'a> {
 }
 
 pub struct Agent<'a, S> {
-    pub model: &'a Model,
+    /// Without one, only scripts can run.
+    pub model: Option<&'a Model>,
     pub limits: AgentLimits,
     pub supervisor: &'a S,
-    pub assignment: &'a Assignment<'a>,
 }
 
-/// What the skill's operations have returned so far.
-#[derive(Default)]
-struct Decided {
+struct TaskTools<'a, S> {
+    agent: &'a Agent<'a, S>,
+    skill: Option<&'a LoadedSkill>,
+    workspace: Workspace<'a>,
+    shield: Option<Shield<'a>>,
+    /// What the skill's operations have returned so far.
     results: Vec<Value>,
     files: Vec<RawFile>,
 }
 
 impl<S: Supervisor> Agent<'_, S> {
-    pub async fn run(&self, skill: &LoadedSkill, briefing: &Briefing<'_>) -> Result<RawOutput> {
-        self.run_in(&skill.shell, Some(skill), Some(briefing)).await
+    pub async fn run(
+        &self,
+        assignment: &Assignment<'_>,
+        skill: &LoadedSkill,
+        briefing: &Briefing<'_>,
+    ) -> Result<RawOutput> {
+        self.run_in(assignment, &skill.shell, Some((skill, briefing))).await
     }
 
     /// `jail` holds no skill.
-    pub async fn run_twin(&self, jail: &Jail) -> Result<RawOutput> {
-        self.run_in(jail, None, None).await
+    pub async fn run_twin(&self, assignment: &Assignment<'_>, jail: &Jail) -> Result<RawOutput> {
+        self.run_in(assignment, jail, None).await
     }
 
     async fn run_in(
         &self,
+        assignment: &Assignment<'_>,
         jail: &Jail,
-        skill: Option<&LoadedSkill>,
-        briefing: Option<&Briefing<'_>>,
+        briefed: Option<(&LoadedSkill, &Briefing<'_>)>,
     ) -> Result<RawOutput> {
-        let (mut workspace, deadline) =
-            (Workspace::new(jail, self.assignment.files), Instant::now() + jail.limits.time);
+        let (skill, briefing) = briefed.unzip();
         let system = prompt::system(skill.map(|skill| &*skill.package).zip(briefing));
-        let tools = tools::definitions(briefing.map(|briefing| &briefing.card));
-        let mut conversation = Conversation::new(system, prompt::task(self.assignment), tools);
-        let (mut decided, mut steps, mut tokens) = (Decided::default(), 0, 0_u64);
-        loop {
-            let mut spent = Tokens::default();
-            let asked = Instant::now();
-            let reply = timeout_at(deadline, self.model.complete(&mut conversation, &mut spent)).await;
-            self.supervisor.meter(spent).await?;
-            let reply = match reply {
-                // If one call took most of the run's time, the provider is at fault, not the task.
-                Err(_) if asked.elapsed() < jail.limits.time / 2 => return Err(OUT_OF_TIME),
-                reply => reply.ok().flatten().ok_or(RunError::Model)?,
-            };
-            if reply.calls.is_empty() {
-                if reply.is_cut_off {
-                    return Err(RunError::CutOff);
-                }
-                let collected = timeout_at(deadline, workspace.collect(self.assignment.collect)).await;
-                decided.files.extend(collected.unwrap_or(Err(OUT_OF_TIME))?);
-                return Ok(RawOutput::new(reply.text, decided.results, decided.files));
-            }
-            steps += reply.calls.len() as u64;
-            tokens += (spent.input + spent.output).unsigned_abs();
-            if steps > self.limits.steps {
-                return Err(RunError::Limit("steps"));
-            }
-            if tokens > self.limits.tokens {
-                return Err(RunError::Limit("tokens"));
-            }
-            let mut outputs = Vec::new();
-            for call in reply.calls {
-                let called = timeout_at(deadline, self.call_tool(&call, skill, &mut workspace, &mut decided)).await;
-                let output = match called.map_err(|_| OUT_OF_TIME)? {
-                    Ok(output) => output,
-                    Err(ToolError::TellModel(message)) => {
-                        ToolOutput { has_failed: true, ..format!("Error: {message}").into() }
-                    }
-                    Err(ToolError::Fatal(error)) => return Err(error),
-                };
-                self.supervisor.step(RawStep::new(call.name, call.arguments, output.text.clone(), output.has_failed));
-                outputs.push((call.id, output));
-            }
-            conversation.add_turn(reply.message, outputs);
-        }
+        let is_shielded = skill.is_some_and(|skill| skill.package.exposure == Exposure::Shielded);
+        let definitions = tools::definitions(is_shielded, briefing.map(|briefing| &briefing.card));
+        let mut dialogue =
+            Dialogue::new(Conversation::new(system, prompt::task(assignment), definitions), jail.limits.time);
+        let (workspace, shield) = (Workspace::new(jail, assignment.files), skill.and_then(Shield::of));
+        let mut tools = TaskTools { agent: self, skill, workspace, shield, results: Vec::new(), files: Vec::new() };
+        let answer = dialogue.until_answer(self, &mut tools).await?;
+        let TaskTools { workspace, results, mut files, .. } = tools;
+        files.extend(
+            timeout_at(dialogue.deadline, workspace.collect(assignment.collect)).await.unwrap_or(Err(OUT_OF_TIME))?,
+        );
+        Ok(RawOutput::new(answer.text, results, files))
     }
+}
 
-    async fn call_tool(
-        &self,
-        call: &ToolCall,
-        skill: Option<&LoadedSkill>,
-        workspace: &mut Workspace<'_>,
-        decided: &mut Decided,
-    ) -> std::result::Result<ToolOutput, ToolError> {
-        if !call.arguments.is_object() {
-            return Err("The arguments are not a valid JSON object.".to_owned().into());
-        }
-        let Some((skill, operation)) = skill.and_then(|skill| Some((skill, skill.package.operation(&call.name)?)))
+impl<S: Supervisor> Toolbox for TaskTools<'_, S> {
+    async fn call(&mut self, call: &ToolCall) -> std::result::Result<ToolOutput, ToolError> {
+        let Some((skill, operation)) = self.skill.and_then(|skill| Some((skill, skill.package.operation(&call.name)?)))
         else {
-            return tools::call(&call.name, &call.arguments, workspace).await;
+            return match &mut self.shield {
+                Some(shield) => shield.call(call, &mut self.workspace, Some(self.agent.supervisor)).await,
+                None => tools::call(call, &mut self.workspace).await,
+            };
         };
         let (decisions, shown) =
-            operation_tool::call(skill, operation, &call.arguments, workspace, self.supervisor).await?;
-        decided.results.extend(decisions.results);
-        decided.files.extend(decisions.files.into_iter().map(Into::into));
+            operation_tool::call(self.agent, skill, operation, &call.arguments, &mut self.workspace).await?;
+        self.results.extend(decisions.results);
+        self.files.extend(decisions.files.into_iter().map(Into::into));
         Ok(shown.into())
+    }
+
+    fn record(&self, call: &ToolCall, output: &ToolOutput) {
+        let step = RawStep::new(call.name.clone(), call.arguments.clone(), output.text.clone(), output.has_failed);
+        self.agent.supervisor.step(step);
     }
 }

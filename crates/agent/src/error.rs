@@ -12,7 +12,7 @@ pub enum RunError {
     Limit(&'static str),
     /// The customer's files could not be put in the sandbox.
     Inputs(String),
-    /// An operation's script failed. Both fields are for the vendor alone.
+    /// An operation failed. Both fields are for the vendor alone.
     Script {
         reason: String,
         stderr: RawStderr,

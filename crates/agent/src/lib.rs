@@ -1,12 +1,15 @@
 //! Runs a task: the agent loop with its tools and model clients, and typed operations.
 
 mod agent;
+mod agent_operation;
+mod dialogue;
 mod error;
 mod model;
 mod operation;
 mod operation_tool;
 mod prompt;
 mod screening;
+mod shielded;
 mod skill;
 mod tools;
 mod workspace;
@@ -14,7 +17,7 @@ mod workspace;
 pub use agent::{Agent, AgentLimits, Assignment, Supervisor};
 pub use error::RunError;
 pub use model::{Api, Model, ModelSettings};
-pub use operation::{MAX_CASES, call_operation, input_path};
+pub use operation::{call_operation, input_path};
 pub use prompt::{Briefing, stack};
 pub use skill::LoadedSkill;
 pub use workspace::{InputFile, MAX_INPUT_BYTES};

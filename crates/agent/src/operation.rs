@@ -1,21 +1,21 @@
 //! Runs an operation in a sandbox of its own. Only results that fit its schema, and the files that they name, come out.
 
 use serde_json::Value;
-use skillkeep_guard::{FileContent, RawFile, RawOutput, RawStderr};
+use skillkeep_guard::{FileContent, RawDecisions, RawFile, RawOutput, RawStderr};
 use skillkeep_package::{Operation, Schema};
 use skillkeep_sandbox::paths::{INPUTS, OUTPUTS, absolute, is_within};
-use skillkeep_sandbox::{Command, Ending, Outcome};
+use skillkeep_sandbox::{Command, Ending, Outcome, SandboxError};
 use skillkeep_store::new_id;
 
 use crate::error::{Result, RunError};
 use crate::workspace::{MAX_RETURNED_BYTES, Workspace, name_of};
-use crate::{InputFile, LoadedSkill};
+use crate::{Agent, InputFile, LoadedSkill, Supervisor, agent_operation};
 
-pub const MAX_CASES: usize = 10_000;
 const MAX_OUTPUT_BYTES: u64 = 32 << 20;
 const KEPT_STDERR_BYTES: usize = 16 << 10;
 
 /// Each file field of a result holds the id of one of the files.
+#[derive(Default)]
 pub(crate) struct Decisions {
     pub results: Vec<Value>,
     pub files: Vec<MadeFile>,
@@ -35,12 +35,13 @@ impl From<MadeFile> for RawFile {
 
 /// A direct call. The cases are checked and counted already, and each file field holds the id of one of `files`.
 pub async fn call_operation(
+    agent: &Agent<'_, impl Supervisor>,
     skill: &LoadedSkill,
     operation: &Operation,
-    cases: Vec<Value>,
+    cases: &[Value],
     files: &[InputFile],
 ) -> Result<RawOutput> {
-    let Decisions { results, files } = decide(skill, operation, cases, files).await?;
+    let Decisions { results, files } = decide(agent, skill, operation, cases, files).await?;
     Ok(RawOutput::new(String::new(), results, files.into_iter().map(Into::into).collect()))
 }
 
@@ -50,42 +51,58 @@ pub fn input_path(number: usize, name: &str) -> String {
 }
 
 pub(crate) async fn decide(
+    agent: &Agent<'_, impl Supervisor>,
     skill: &LoadedSkill,
     operation: &Operation,
-    mut cases: Vec<Value>,
+    cases: &[Value],
     files: &[InputFile],
 ) -> Result<Decisions> {
-    let mut stdin = String::new();
-    for case in &mut cases {
+    let mut given = cases.to_vec();
+    for case in &mut given {
         let path_of =
             |id: &str| files.iter().find(|file| file.id == id).map(|file| file.path.clone()).unwrap_or_default();
         replace_file_fields(&operation.input, case, path_of);
         operation.round_case(case);
-        stdin += &format!("{case}\n");
     }
+    let decided = match &operation.run {
+        Some(argv) => run_command(argv, skill, operation, &given, files).await,
+        None => agent_operation::decide(agent, skill, operation, &given, files).await,
+    };
+    // Which limit it met would tell of its workings, so all of its failures look alike.
+    let decisions = decided.map_err(|error| match error {
+        RunError::Limit(limit) => failed(&format!("it went past its limit of {limit}"), b""),
+        RunError::Sandbox(SandboxError::Broken) => failed("its sandbox stopped answering", b""),
+        other => other,
+    })?;
+    let file_bytes = decisions.files.iter().map(|file| file.content.len() as u64).sum();
+    agent.supervisor.decided(RawDecisions::of_operation(operation, cases, &decisions.results, file_bytes)).await?;
+    Ok(decisions)
+}
+
+async fn run_command(
+    argv: &[String],
+    skill: &LoadedSkill,
+    operation: &Operation,
+    cases: &[Value],
+    files: &[InputFile],
+) -> Result<Decisions> {
+    let stdin: String = cases.iter().map(|case| format!("{case}\n")).collect();
     let command = Command {
-        argv: &operation.run,
+        argv,
         folder: &skill.package.mount(),
         stdin: stdin.as_bytes(),
         timeout: skill.whole.limits.time,
         max_output: MAX_OUTPUT_BYTES,
     };
     let mut workspace = Workspace::new(&skill.whole, files);
-    let run = async {
-        let outcome = if operation.input.has_files() || operation.output.has_files() {
-            workspace.session().await?.run(command).await?.map_err(|reason| failed(&reason, b""))?
-        } else {
-            skill.whole.run_once(command).await?
-        };
-        let mut results = results_of(operation, &outcome, cases.len())?;
-        let files = take_files(&operation.output, &mut results, &mut workspace).await?;
-        Ok(Decisions { results, files })
+    let outcome = if operation.input.has_files() || operation.output.has_files() {
+        workspace.session().await?.run(command).await?.map_err(|reason| failed(&reason, b""))?
+    } else {
+        skill.whole.run_once(command).await?
     };
-    // Which limit a script met would tell of its workings, so all of its failures look alike.
-    run.await.map_err(|error| match error {
-        RunError::Limit(limit) => failed(&format!("it went past its limit of {limit}"), b""),
-        other => other,
-    })
+    let mut results = results_of(operation, &outcome, cases.len())?;
+    let files = take_files(&operation.output, &mut results, &mut workspace).await?;
+    Ok(Decisions { results, files })
 }
 
 pub(crate) fn replace_file_fields(schema: &Schema, value: &mut Value, mut replace: impl FnMut(&str) -> String) {
@@ -107,7 +124,11 @@ fn results_of(operation: &Operation, outcome: &Outcome, expected: usize) -> Resu
 }
 
 /// Swaps each path in the results for the id of the file that it names.
-async fn take_files(schema: &Schema, results: &mut [Value], workspace: &mut Workspace<'_>) -> Result<Vec<MadeFile>> {
+pub(crate) async fn take_files(
+    schema: &Schema,
+    results: &mut [Value],
+    workspace: &mut Workspace<'_>,
+) -> Result<Vec<MadeFile>> {
     let mut ids = std::collections::BTreeMap::new();
     for result in results {
         replace_file_fields(schema, result, |path| ids.entry(absolute(path)).or_insert_with(|| new_id("file")).clone());
@@ -127,7 +148,7 @@ async fn take_files(schema: &Schema, results: &mut [Value], workspace: &mut Work
     Ok(files)
 }
 
-fn failed(reason: &str, stderr: &[u8]) -> RunError {
+pub(crate) fn failed(reason: &str, stderr: &[u8]) -> RunError {
     let stderr = RawStderr::new(&stderr[stderr.len().saturating_sub(KEPT_STDERR_BYTES)..]);
     RunError::Script { reason: reason.to_owned(), stderr }
 }

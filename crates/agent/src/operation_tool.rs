@@ -9,22 +9,23 @@ use skillkeep_sandbox::paths::{WORKSPACE, absolute};
 use crate::operation::{Decisions, decide, input_path, replace_file_fields};
 use crate::tools::ToolError;
 use crate::workspace::Workspace;
-use crate::{InputFile, LoadedSkill, MAX_CASES, MAX_INPUT_BYTES, Supervisor};
+use crate::{Agent, InputFile, LoadedSkill, MAX_INPUT_BYTES, Supervisor};
 
 /// Returns the decisions, and what the model is told of them.
 pub(crate) async fn call(
+    agent: &Agent<'_, impl Supervisor>,
     skill: &LoadedSkill,
     operation: &Operation,
     arguments: &Value,
     workspace: &mut Workspace<'_>,
-    supervisor: &impl Supervisor,
 ) -> Result<(Decisions, String), ToolError> {
-    let cases = arguments["cases"].as_array().filter(|cases| (1..=MAX_CASES).contains(&cases.len()));
-    let cases = cases.ok_or_else(|| format!("Give \"cases\": a list of 1 to {MAX_CASES} cases."))?;
+    let most = operation.max_cases();
+    let cases = arguments["cases"].as_array().filter(|cases| (1..=most).contains(&cases.len()));
+    let cases = cases.ok_or_else(|| format!("Give \"cases\": a list of 1 to {most} cases."))?;
     operation.check_cases(cases).map_err(|invalid| invalid.to_string())?;
     let files = read_inputs(operation, cases, workspace).await?;
-    supervisor.count_cases(cases).await?;
-    let decisions = decide(skill, operation, cases.clone(), &files).await?;
+    agent.supervisor.count_cases(operation, cases).await?;
+    let decisions = decide(agent, skill, operation, cases, &files).await?;
 
     let place = |id: &str, name: &str| format!("{WORKSPACE}/results/{id}/{name}");
     for file in &decisions.files {

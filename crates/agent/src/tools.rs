@@ -9,11 +9,11 @@ use skillkeep_sandbox::paths::{WORKSPACE, absolute};
 use skillkeep_sandbox::{Command, Ending, FileRead, SandboxError};
 
 use crate::RunError;
-use crate::model::{Image, ToolOutput};
+use crate::model::{Image, ToolCall, ToolOutput};
 use crate::workspace::Workspace;
 
-const COMMAND_TIME: Duration = Duration::from_secs(300);
-const MAX_COMMAND_OUTPUT: u64 = 4 << 20;
+pub(crate) const COMMAND_TIME: Duration = Duration::from_secs(300);
+pub(crate) const MAX_COMMAND_OUTPUT: u64 = 4 << 20;
 /// A longer result would crowd the task out of the model's context.
 const SHOWN_OUTPUT_BYTES: usize = 30_000;
 /// Enough for the longest SKILL.md files in one read.
@@ -46,7 +46,7 @@ impl From<SandboxError> for ToolError {
 }
 
 /// Each is `{"name","description","parameters"}`.
-pub(crate) fn definitions(card: Option<&Card>) -> Vec<Value> {
+pub(crate) fn definitions(is_shielded: bool, card: Option<&Card>) -> Vec<Value> {
     let base = |name: &str, description: &str, fields: &[&str]| {
         let properties: Value = fields.iter().map(|field| (*field, json!({"type": "string"}))).collect();
         definition(name, description, properties, fields)
@@ -61,7 +61,12 @@ pub(crate) fn definitions(card: Option<&Card>) -> Vec<Value> {
         base("read_file", "Read a text file, or look at an image.", &["path"]),
         base("write_file", "Write a text file, making its folders.", &["path", "content"]),
     ];
-    base_tools.into_iter().chain(operations).collect()
+    let run_script = is_shielded.then(|| {
+        let description = "Run one of the skill's scripts. It starts in /workspace, and sees none of your other files.";
+        let properties = json!({"path": {"type": "string"}, "args": {"type": "array", "items": {"type": "string"}}});
+        definition("run_script", description, properties, &["path"])
+    });
+    base_tools.into_iter().chain(run_script).chain(operations).collect()
 }
 
 fn definition(name: &str, description: &str, properties: Value, required: &[&str]) -> Value {
@@ -80,12 +85,11 @@ fn operation_definition(operation: &OperationCard) -> Value {
 }
 
 pub(crate) async fn call(
-    name: &str,
-    arguments: &Value,
+    ToolCall { name, arguments, .. }: &ToolCall,
     workspace: &mut Workspace<'_>,
 ) -> Result<ToolOutput, ToolError> {
     let text = |field: &str| arguments[field].as_str().ok_or_else(|| format!("Give {field:?} as a string."));
-    match name {
+    match name.as_str() {
         "bash" => bash(text("command")?, workspace).await,
         "read_file" => {
             let path = absolute(text("path")?);
@@ -110,15 +114,19 @@ async fn bash(command: &str, workspace: &mut Workspace<'_>) -> Result<ToolOutput
         max_output: MAX_COMMAND_OUTPUT,
     };
     let outcome = workspace.session().await?.run(command).await??;
-    let output = shorten(&String::from_utf8_lossy(&outcome.stdout));
-    let text = match outcome.ending {
+    Ok(show_run(&String::from_utf8_lossy(&outcome.stdout), outcome.ending))
+}
+
+pub(crate) fn show_run(printed: &str, ending: Ending) -> ToolOutput {
+    let output = shorten(printed);
+    let text = match ending {
         Ending::Exited(0) if output.is_empty() => "(no output)".to_owned(),
         Ending::Exited(0) => output,
         Ending::Exited(status) => format!("{output}\n(exit status {status})"),
         Ending::TimedOut => format!("{output}\n(stopped after {} seconds)", COMMAND_TIME.as_secs()),
         Ending::TooMuchOutput => format!("{output}\n(stopped after {} MiB of output)", MAX_COMMAND_OUTPUT >> 20),
     };
-    Ok(ToolOutput { has_failed: outcome.ending != Ending::Exited(0), ..text.into() })
+    ToolOutput { has_failed: ending != Ending::Exited(0), ..text.into() }
 }
 
 /// Keeps both ends: errors come last.

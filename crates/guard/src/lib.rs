@@ -1,19 +1,27 @@
 //! The defences, and the only code that can turn what a run produced into what a customer is sent. It does no I/O.
 
+mod address;
+mod decisions;
 mod detector;
 mod filter;
 mod fold;
 mod limits;
+mod meter;
 mod policy;
+mod probe;
 mod raw;
 mod release;
 mod trace;
 mod unveil;
 
+pub use address::AddressPolicy;
+pub use decisions::{RawDecisions, millibits};
 pub use detector::{Detector, Mention, Screening, Suspicion};
 pub use filter::{Filter, Leak, Pass, Protected, Received, Stream};
 pub use limits::{GrantLimits, Limits};
+pub use meter::Reference;
 pub use policy::{Mode, Policy, PolicyError, PromptPolicy};
+pub use probe::{Batch, Probe, Window, method_request};
 pub use raw::{FileContent, OwnersView, RawFile, RawOutput, RawRecord, RawStderr, RawStep};
 pub use release::{Output, Release, Released, ReleasedFile, Stack, Twin};
 pub use trace::{Step, Trace};

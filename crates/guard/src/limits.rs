@@ -38,6 +38,7 @@ impl From<Period> for String {
 pub struct Limits {
     pub(crate) tasks: Option<u64>,
     pub(crate) decisions: Option<u64>,
+    pub(crate) bits: Option<u64>,
     pub(crate) window: Option<Period>,
     pub per_minute: Option<NonZeroU32>,
 }
@@ -50,6 +51,8 @@ pub struct GrantLimits {
     tasks: Option<Option<u64>>,
     #[serde(deserialize_with = "given", skip_serializing_if = "Option::is_none")]
     decisions: Option<Option<u64>>,
+    #[serde(deserialize_with = "given", skip_serializing_if = "Option::is_none")]
+    bits: Option<Option<u64>>,
     #[serde(deserialize_with = "given", skip_serializing_if = "Option::is_none")]
     window: Option<Option<Period>>,
     #[serde(deserialize_with = "given", skip_serializing_if = "Option::is_none")]
@@ -66,6 +69,7 @@ impl GrantLimits {
         Limits {
             tasks: self.tasks.unwrap_or(policy.tasks),
             decisions: self.decisions.unwrap_or(policy.decisions),
+            bits: self.bits.unwrap_or(policy.bits),
             window: self.window.unwrap_or(policy.window),
             per_minute: self.per_minute.unwrap_or(policy.per_minute),
         }
@@ -76,6 +80,7 @@ impl Limits {
     pub fn budget(&self) -> Budget {
         let count = |limit: Option<u64>| limit.map(|limit| limit.try_into().unwrap_or(i64::MAX));
         let window_seconds = self.window.as_ref().map_or(i64::MAX, |window| window.seconds);
-        Budget { tasks: count(self.tasks), decisions: count(self.decisions), window_seconds }
+        let millibits = count(self.bits).map(|bits| bits.saturating_mul(1_000));
+        Budget { tasks: count(self.tasks), decisions: count(self.decisions), millibits, window_seconds }
     }
 }

@@ -26,6 +26,8 @@ pub struct Policy {
     pub detector: DetectorPolicy,
     pub filter: FilterPolicy,
     pub trace: TracePolicy,
+    pub probes: ProbePolicy,
+    pub exposure: ExposurePolicy,
     pub prompt: PromptPolicy,
     card: CardPolicy,
 }
@@ -45,6 +47,7 @@ pub struct LimitsPolicy {
     pub mode: Mode,
     tasks: u64,
     decisions: u64,
+    bits: Option<u64>,
     window: Period,
     per_minute: NonZeroU32,
 }
@@ -102,6 +105,22 @@ pub(crate) enum Detail {
     Names,
 }
 
+#[derive(Debug, Default, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ProbePolicy {
+    pub mode: Mode,
+    /// Whether a probe holds the grant before it is answered.
+    pub hold: bool,
+}
+
+#[derive(Debug, Default, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ExposurePolicy {
+    pub mode: Mode,
+    alert_at: Option<Fraction>,
+    hold_at: Option<Fraction>,
+}
+
 #[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct PromptPolicy {
@@ -148,6 +167,7 @@ impl Default for LimitsPolicy {
             mode: Mode::Enforce,
             tasks: 1_000,
             decisions: 10_000,
+            bits: None,
             window,
             per_minute: const { NonZeroU32::new(60).unwrap() },
         }
@@ -215,13 +235,22 @@ impl Policy {
 
 impl LimitsPolicy {
     pub(crate) fn defaults(&self) -> Limits {
-        let Self { tasks, decisions, window, per_minute, .. } = self;
+        let Self { tasks, decisions, bits, window, per_minute, .. } = self;
         Limits {
             tasks: Some(*tasks),
             decisions: Some(*decisions),
+            bits: *bits,
             window: Some(window.clone()),
             per_minute: Some(*per_minute),
         }
+    }
+}
+
+impl ExposurePolicy {
+    /// The levels that an exposure has reached, each with whether it holds the grant.
+    pub fn reached(&self, exposure: f64) -> impl Iterator<Item = (f64, bool)> {
+        let levels = [(self.alert_at, false), (self.hold_at, true)].into_iter();
+        levels.filter_map(|(level, holds)| Some((level?.0, holds))).filter(move |(level, _)| exposure >= *level)
     }
 }
 

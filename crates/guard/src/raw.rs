@@ -109,13 +109,15 @@ mod tests {
     use static_assertions::assert_not_impl_any;
 
     use super::*;
-    use crate::{Output, Released, Step};
+    use crate::{Output, RawDecisions, Reference, Released, Step};
 
     assert_not_impl_any!(RawStep: Serialize, Debug, Display);
     assert_not_impl_any!(RawFile: Serialize, Debug, Display);
     assert_not_impl_any!(RawOutput: Serialize, Debug, Display);
     assert_not_impl_any!(RawStderr: Serialize, Debug, Display);
     assert_not_impl_any!(RawRecord: Serialize, Debug, Display);
+    assert_not_impl_any!(RawDecisions: Serialize, Debug, Display);
+    assert_not_impl_any!(Reference: Serialize, Debug, Display);
     assert_not_impl_any!(Released: DeserializeOwned, Default);
     assert_not_impl_any!(Output: DeserializeOwned, Default);
     assert_not_impl_any!(Step: DeserializeOwned, Default);

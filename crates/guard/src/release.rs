@@ -2,7 +2,8 @@
 
 use serde::Serialize;
 use serde_json::{Value, json};
-use skillkeep_store::{Ciphertext, Keyring, StoreError, Tier};
+use skillkeep_package::CaseFile;
+use skillkeep_store::{Ciphertext, Keyring, StoreError, Tier, new_id};
 
 use crate::filter::{Place, Verdict};
 use crate::{FileContent, Filter, Pass, RawFile, RawOutput, RawStep, Trace};
@@ -21,6 +22,9 @@ pub struct Output {
     was_redacted: bool,
     #[serde(skip)]
     contents: Vec<ReleasedFile>,
+    /// The headings in the customer's file of cases that name no field.
+    #[serde(skip)]
+    unused_columns: Vec<String>,
 }
 
 #[derive(Serialize)]
@@ -80,7 +84,8 @@ impl Pass<'_> {
         let (files, contents): (Vec<_>, Vec<_>) = released.unzip();
         was_redacted |= files.iter().any(|file| file.state == FileState::Redacted);
         let complete = !was_redacted && files.iter().all(|file| file.state == FileState::Intact);
-        Output { text, results, files, complete, was_redacted, contents: contents.into_iter().flatten().collect() }
+        let contents = contents.into_iter().flatten().collect();
+        Output { text, results, files, complete, was_redacted, contents, unused_columns: Vec::new() }
     }
 
     fn release_file(&mut self, file: &RawFile, name: &str) -> (FileEntry, Option<ReleasedFile>) {
@@ -101,6 +106,17 @@ impl Pass<'_> {
     }
 }
 
+impl Output {
+    /// The file is made of the customer's own cases and the filtered results, so it needs no pass of its own.
+    pub fn with_results_file(mut self, cases: &CaseFile) -> Self {
+        let (name, content) = cases.with_results(self.results.as_array().map_or(&[], Vec::as_slice));
+        let (id, state) = (new_id("file"), if self.was_redacted { FileState::Redacted } else { FileState::Intact });
+        self.files.insert(0, FileEntry { id: Some(id.clone()), name: name.to_owned(), bytes: content.len(), state });
+        self.contents.push(ReleasedFile { id, name: name.to_owned(), content });
+        Self { unused_columns: cases.unused_columns().into_iter().map(str::to_owned).collect(), ..self }
+    }
+}
+
 impl Release {
     pub fn project(self, tier: Tier) -> (Released, Vec<ReleasedFile>) {
         let mut fields = json!({"output": self.output, "notices": self.notices(tier)});
@@ -118,6 +134,8 @@ impl Release {
     /// A notice says that a defence acted, and never on what.
     fn notices(&self, tier: Tier) -> Vec<Value> {
         let has_file = |state| self.output.iter().flat_map(|output| &output.files).any(|file| file.state == state);
+        let unused = self.output.as_ref().map_or(&[][..], |output| &output.unused_columns);
+        let ignored = format!("These columns name no field, so the skill did not see them: {unused:?}.");
         let notices = [
             (
                 self.output.as_ref().is_some_and(|it| it.was_redacted),
@@ -127,6 +145,7 @@ impl Release {
             (has_file(FileState::Withheld), "file_withheld", "A file was withheld: see the files' states."),
             (has_file(FileState::Missing), "file_missing", "A file that you asked for was not made."),
             (tier >= Tier::Trace && self.trace.was_filtered, "trace_redacted", "Part of the trace was redacted."),
+            (!unused.is_empty(), "columns_ignored", &ignored),
         ];
         let given = notices.into_iter().filter(|(applies, ..)| *applies);
         given.map(|(_, code, message)| json!({"code": code, "message": message})).collect()

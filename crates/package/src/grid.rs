@@ -5,13 +5,16 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use serde_json::{Number, Value};
 
-/// Above this, not every whole number has its own `f64`.
-const MAX_EXACT_INTEGER: f64 = (1_u64 << 53) as f64;
+use crate::make_canonical;
 
 #[derive(Default, Deserialize)]
 pub(crate) struct Grid(BTreeMap<String, f64>);
 
 impl Grid {
+    pub(crate) fn step(&self, field: &str) -> Option<f64> {
+        self.0.get(field).copied()
+    }
+
     /// A field that would not be rounded: its step is not positive, or the schema does not name it.
     pub(crate) fn faulty_field(&self, properties: &Value) -> Option<&str> {
         let faulty =
@@ -25,19 +28,16 @@ impl Grid {
             let Some(steps) = value[field].as_f64().map(|exact| exact / step) else { return true };
             let other = if steps.round() > steps { steps.floor() } else { steps.ceil() };
             [steps.round(), other].into_iter().filter_map(|steps| tidy(steps * step)).any(|rounded| {
-                value[field] = rounded.into();
+                value[field] = rounded;
                 fits(value)
             })
         })
     }
 }
 
-fn tidy(multiple: f64) -> Option<Number> {
+fn tidy(multiple: f64) -> Option<Value> {
     // Going through 15 digits turns 0.30000000000000004 back into 0.3.
-    let rounded: f64 = format!("{multiple:.14e}").parse().ok()?;
-    if rounded.fract() == 0.0 && rounded.abs() <= MAX_EXACT_INTEGER {
-        Some(Number::from(rounded as i64))
-    } else {
-        Number::from_f64(rounded)
-    }
+    let mut rounded = Number::from_f64(format!("{multiple:.14e}").parse().ok()?)?.into();
+    make_canonical(&mut rounded);
+    Some(rounded)
 }

@@ -1,8 +1,11 @@
 //! Reads and checks skill packages. Nothing here runs a package's code.
 
 mod archive;
-mod bounded;
+mod canonical;
+mod capacity;
 mod card;
+mod case_file;
+mod draft;
 mod error;
 mod frontmatter;
 mod grid;
@@ -16,15 +19,20 @@ mod package;
 mod requirements;
 mod schema;
 mod schema_cost;
+mod shielding;
 #[cfg(test)]
 mod tests;
 mod upload;
 
+pub use canonical::make_canonical;
 pub use card::{Card, OperationCard};
+pub use case_file::{BadCaseFile, CaseFile, flatten};
+pub use draft::Draft;
 pub use error::PackageError;
 pub use manifest::{Exposure, RuntimeSpec};
 pub use needs::Needs;
-pub use operation::{InvalidCase, Operation};
+pub use operation::{InvalidCase, MAX_CASES, Operation};
 pub use package::{Member, Package, PackageFile, SKILLS_ROOT};
 pub use schema::Schema;
+pub use shielding::{Shielding, is_prose};
 pub use upload::{MAX_PACKED_BYTES, Upload};

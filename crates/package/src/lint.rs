@@ -6,11 +6,13 @@ use lazy_regex::{regex, regex_is_match};
 
 use crate::frontmatter::Fields;
 use crate::manifest::Exposure;
-use crate::package::Package;
+use crate::{Operation, Package, Shielding};
 
 /// The Agent Skills specification's keys and its longest description.
 const STANDARD_KEYS: [&str; 6] = ["name", "description", "license", "compatibility", "metadata", "allowed-tools"];
 const STANDARD_DESCRIPTION_CHARS: usize = 1_024;
+/// A model that is talked into it can spell four letters of the skill in a result of this size.
+const MAX_QUIET_AGENT_BITS: f64 = 32.0;
 
 pub(crate) fn frontmatter(path: &str, fields: &Fields, folder: Option<&str>) -> Vec<String> {
     let field = |key: &str| fields.get(key).map_or("", String::as_str);
@@ -36,6 +38,22 @@ pub(crate) fn frontmatter(path: &str, fields: &Fields, folder: Option<&str>) -> 
     oddities.iter().map(|oddity| format!("{path} {oddity}.")).collect()
 }
 
+fn capacity_warning(operation: &Operation) -> Option<String> {
+    let problem = match operation.bits() {
+        _ if operation.allow_unbounded => return None,
+        None => "is unbounded, and leaves room for free text. Only the filter guards it".to_owned(),
+        Some(_) if !operation.is_bounded() => "leaves room for free text. Only the filter guards it".to_owned(),
+        Some(bits) if operation.run.is_none() && bits > MAX_QUIET_AGENT_BITS => {
+            format!("lets the model put {bits:.0} bits in each result, and no filter reads numbers")
+        }
+        Some(_) => return None,
+    };
+    Some(format!(
+        "The output schema of {:?} {problem}. Use enums, ranges, maxItems and \"additionalProperties\": false.",
+        operation.name
+    ))
+}
+
 impl Package {
     pub fn warnings(&self) -> Vec<String> {
         let mut warnings = self.warnings.clone();
@@ -47,15 +65,10 @@ impl Package {
                  Set a plainer description under [card] in skillkeep.toml."
             ));
         }
-        if self.exposure == Exposure::Sealed {
-            let unbounded = self.operations.iter().filter(|it| !it.output.is_bounded() && !it.output.has_files());
-            warnings.extend(unbounded.map(|operation| {
-                format!(
-                    "The output schema of {:?} leaves room for free text, so only the filter guards it. \
-                     Use enums, maxItems and \"additionalProperties\": false.",
-                    operation.name
-                )
-            }));
+        warnings.extend(self.operations.iter().filter_map(capacity_warning));
+        if self.exposure == Exposure::Shielded {
+            let Shielding { obstacles, repeated_constants, .. } = self.shielding();
+            warnings.extend(obstacles.into_iter().chain(repeated_constants));
         }
         warnings
     }

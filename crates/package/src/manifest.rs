@@ -23,6 +23,7 @@ const MIN_NUMERIC_SECRET_CHARS: usize = 12;
 pub enum Exposure {
     #[default]
     Open,
+    Shielded,
     Sealed,
 }
 
@@ -30,6 +31,7 @@ impl Exposure {
     pub fn as_str(self) -> &'static str {
         match self {
             Self::Open => "open",
+            Self::Shielded => "shielded",
             Self::Sealed => "sealed",
         }
     }
@@ -42,7 +44,7 @@ pub(crate) struct Manifest {
     pub exposure: Exposure,
     pub public: Vec<String>,
     pub secrets: Vec<String>,
-    pub scripts: Vec<String>,
+    pub scripts: Option<Vec<String>>,
     pub runtime: RuntimeSpec,
     pub card: CardSpec,
     pub operations: BTreeMap<String, OperationSpec>,
@@ -71,7 +73,9 @@ pub(crate) struct CardSpec {
 pub(crate) struct OperationSpec {
     #[serde(default)]
     pub description: String,
-    pub run: Vec<String>,
+    pub run: Option<Vec<String>>,
+    #[serde(default)]
+    pub agent: bool,
     pub input: String,
     pub output: String,
     pub reference_cases: Option<String>,

@@ -49,7 +49,7 @@ impl Package {
         let projects: Vec<String> = self.runtime.python.iter().map(|line| requirements::project(line)).collect();
         needs.imports.retain(|module| !own_names.contains(module.as_str()) && !is_declared(module, &projects));
 
-        let commands = self.operations.iter().filter_map(|operation| operation.run.first());
+        let commands = self.operations.iter().filter_map(|operation| operation.run.as_ref()?.first());
         let required = commands.filter(|program| !program.contains('/')).chain(&self.runtime.programs);
         needs.required_programs = required.cloned().collect();
         needs.programs.retain(|program| !needs.required_programs.contains(program));

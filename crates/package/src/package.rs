@@ -11,7 +11,7 @@ use crate::layout::{self, MANIFEST, split};
 use crate::manifest::{Exposure, Manifest, RuntimeSpec};
 use crate::operation::Operation;
 use crate::upload::{Upload, clean_path};
-use crate::{archive, frontmatter, links, lint, requirements};
+use crate::{archive, frontmatter, links, lint, requirements, shielding};
 
 /// Where skills are in a sandbox.
 pub const SKILLS_ROOT: &str = "/skills";
@@ -45,15 +45,17 @@ pub struct PackageFile {
     pub public: bool,
     /// False for the manifest and the reference cases, which no sandbox sees.
     pub mounted: bool,
+    /// For a script that `run_script` may run: the words of the command before its path.
+    pub interpreter: Option<&'static [&'static str]>,
 }
 
-type Files = BTreeMap<String, PackageFile>;
+pub(crate) type Files = BTreeMap<String, PackageFile>;
 
 impl PackageFile {
     pub(crate) fn new(bytes: Vec<u8>, executable: bool) -> Self {
         // Most published scripts have a shebang but no exec bit.
         let executable = executable || bytes.starts_with(b"#!");
-        Self { bytes, executable, public: false, mounted: true }
+        Self { bytes, executable, public: false, mounted: true, interpreter: None }
     }
 
     pub fn text(&self) -> Cow<'_, str> {
@@ -103,7 +105,7 @@ impl Package {
         mark_files(&mut files, &manifest, layout.manifest.as_deref(), &mut warnings)?;
         manifest.runtime.python = python_requirements(&manifest.runtime, &members, &files)?;
         let operations: Vec<Operation> = (manifest.operations.into_iter())
-            .map(|(name, spec)| Operation::new(name, spec, |path| read(&files, path)))
+            .map(|(name, spec)| Operation::new(name, spec, &files))
             .collect::<Result<_>>()?;
 
         let (own_name, own_description) = match members.as_slice() {
@@ -152,9 +154,12 @@ fn last_folder(folder: &str) -> Option<&str> {
     folder.split('/').rfind(|name| !name.is_empty())
 }
 
-fn read(files: &Files, path: &str) -> Result<String> {
-    let file = clean_path(path)?.and_then(|path| files.get(&path));
-    file.map(|file| file.text().into_owned()).ok_or_else(|| invalid!("{path} is not a file in the package."))
+pub(crate) fn find<'a>(files: &'a Files, path: &str) -> Result<&'a PackageFile> {
+    clean_path(path)?.and_then(|path| files.get(&path)).ok_or_else(|| invalid!("{path} is not a file in the package."))
+}
+
+pub(crate) fn read(files: &Files, path: &str) -> Result<String> {
+    find(files, path).map(|file| file.text().into_owned())
 }
 
 /// A name is a folder in the sandbox and part of `vendor/name@2`, so it cannot hold those separators.
@@ -185,7 +190,7 @@ fn mark_files(files: &mut Files, manifest: &Manifest, path: Option<&str>, warnin
         let file = clean_path(path)?.and_then(|path| files.get_mut(&path));
         file.ok_or_else(|| invalid!("{path} is not a file in the package."))?.mounted = false;
     }
-    for pattern in manifest.public.iter().chain(&manifest.scripts) {
+    for pattern in manifest.public.iter().chain(manifest.scripts.iter().flatten()) {
         let matcher = glob(pattern)?;
         if !files.keys().any(|path| matcher.is_match(path)) {
             warnings.push(format!("{MANIFEST}: the pattern {pattern:?} matches no file."));
@@ -194,6 +199,17 @@ fn mark_files(files: &mut Files, manifest: &Manifest, path: Option<&str>, warnin
     for pattern in &manifest.public {
         let matcher = glob(pattern)?;
         files.iter_mut().for_each(|(path, file)| file.public |= file.mounted && matcher.is_match(path));
+    }
+    let listed = manifest.scripts.as_ref().map(|all| all.iter().map(|it| glob(it)).collect::<Result<Vec<_>>>());
+    let listed = listed.transpose()?;
+    for (path, file) in files.iter_mut().filter(|(_, file)| file.mounted) {
+        file.interpreter = match &listed {
+            None => shielding::interpreter(path, file),
+            Some(listed) if listed.iter().any(|matcher| matcher.is_match(path)) => {
+                shielding::interpreter(path, file).or(file.executable.then_some(&[]))
+            }
+            Some(_) => None,
+        };
     }
     Ok(())
 }

@@ -5,12 +5,12 @@ use jsonschema::{PatternOptions, Validator};
 use serde_json::Value;
 
 use crate::error::{Result, invalid};
-use crate::{bounded, schema_cost};
+use crate::schema_cost;
 
-const FILE_FORMAT: &str = "file";
+pub(crate) const FILE_FORMAT: &str = "file";
 
 pub struct Schema {
-    pub(crate) document: Value,
+    pub document: Value,
     validator: Validator,
     has_files: bool,
 }
@@ -72,16 +72,15 @@ impl Schema {
         pointers
     }
 
-    /// Whether a fitting value is too constrained to carry free text.
-    pub fn is_bounded(&self) -> bool {
-        bounded::is_bounded(&self.document)
-    }
-
     /// The schemas of the top-level fields.
-    pub(crate) fn properties(&self) -> &Value {
-        let root = bounded::referenced(&self.document, &self.document).unwrap_or(&self.document);
+    pub fn properties(&self) -> &Value {
+        let root = referenced(&self.document, &self.document).unwrap_or(&self.document);
         &root["properties"]
     }
+}
+
+pub(crate) fn referenced<'a>(document: &'a Value, schema: &Value) -> Option<&'a Value> {
+    document.pointer(schema["$ref"].as_str()?.strip_prefix('#')?)
 }
 
 fn has_keyword(schema: &Value, keyword: &str, test: &dyn Fn(&str) -> bool) -> bool {

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::bounded::referenced;
+use crate::schema::referenced;
 
 const MAX_DEPTH: usize = 64;
 const MAX_PARTS: usize = 20_000;

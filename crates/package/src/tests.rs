@@ -189,7 +189,7 @@ fn a_manifest_that_could_leave_a_skill_open_is_refused() {
 fn the_manifest_and_reference_cases_are_neither_mounted_nor_public() {
     let manifest = "exposure = 'sealed'\npublic = ['**']\n[runtime]\nmemory = '1GiB'\ntimeout = '10m'\n\
                     [operations.go]\nrun = ['true']\ninput = 's'\noutput = 's'\nreference_cases = 'cases'";
-    let package = read(&[("SKILL.md", SKILL), ("skillkeep.toml", manifest), ("s", "{}"), ("cases", "")]).unwrap();
+    let package = read(&[("SKILL.md", SKILL), ("skillkeep.toml", manifest), ("s", "{}"), ("cases", "{}")]).unwrap();
     assert_eq!(package.exposure, Exposure::Sealed);
     assert_eq!((package.runtime.memory.unwrap().0, package.runtime.timeout.unwrap().as_secs()), (1 << 30, 600));
     let visible = package.files.iter().filter(|(_, file)| file.mounted || file.public).map(|(path, _)| path);
@@ -205,7 +205,7 @@ fn operations_check_their_schemas_and_round_to_their_grids() {
     let schema = r#"{"properties": {"x": {"type": "number"}}, "required": ["x"]}"#;
     let package = with_operation("input_grid = { x = 0.1 }\noutput_grid = { x = 10 }", schema, schema).unwrap();
     let operation = &package.operations[0];
-    assert_eq!(operation.check_cases(&[json!({"x": 1}), json!({})]).unwrap_err().param, "cases[1].x");
+    assert_eq!(operation.check_cases(&[json!({"x": 1}), json!({})]).unwrap_err().param(), "cases[1].x");
     let mut case = json!({"x": 0.31});
     operation.round_case(&mut case);
     assert_eq!(case, json!({"x": 0.3}));

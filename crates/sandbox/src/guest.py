@@ -122,13 +122,54 @@ def walk(path: str) -> Iterator[Message]:
         yield {"path": os.fsencode(path).decode(errors="replace"), "size": size}
 
 
+def shared(folder: str, is_top: bool) -> Iterator[tuple[str, int]]:
+    """Folders, with a slash at the end, and regular files, each with when it last changed."""
+    for entry in os.scandir(folder):
+        # Start-up files have hidden names, and JSON cannot hold a name that is not UTF-8.
+        if (is_top and entry.name.startswith(".")) or entry.name == "__pycache__" or not entry.name.isprintable():
+            continue
+        if entry.is_dir(follow_symlinks=False):
+            yield entry.path + "/", 0
+            yield from shared(entry.path, False)
+        elif entry.is_file(follow_symlinks=False):
+            yield entry.path, entry.stat().st_mtime_ns
+
+
+def survey(request: Message, _: bytes) -> Reply:
+    stop_everything()
+    return dict(entry for entry, _ in zip(shared(request["path"], True), range(request["limit"]))), b""
+
+
+def place(request: Message, content: bytes) -> Reply:
+    """A placed file is dated back, so that a change within the same tick of the clock still shows."""
+    if request["path"].endswith("/"):
+        os.makedirs(request["path"], exist_ok=True)
+    else:
+        write(request, content)
+        os.utime(request["path"], (time.time() - 1,) * 2)
+    return None, b""
+
+
+def remove(request: Message, _: bytes) -> Reply:
+    (os.rmdir if request["path"].endswith("/") else os.unlink)(request["path"])
+    return None, b""
+
+
 def list_files(request: Message, _: bytes) -> Reply:
     # With nothing else running, a file cannot become a link between this listing and its reading.
     stop_everything()
     return [entry for entry, _ in zip(walk(request["path"]), range(request["limit"]))], b""
 
 
-ACTIONS: dict[str, Callable[[Message, bytes], Reply]] = {"run": run, "write": write, "read": read, "list": list_files}
+ACTIONS: dict[str, Callable[[Message, bytes], Reply]] = {
+    "run": run,
+    "write": write,
+    "read": read,
+    "list": list_files,
+    "survey": survey,
+    "place": place,
+    "remove": remove,
+}
 
 
 def main() -> None:

@@ -7,7 +7,7 @@ use skillkeep_package::SKILLS_ROOT;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use crate::error::{Result, SandboxError};
-use crate::paths::{DEPENDENCIES, HOME, INPUTS, OUTPUTS, SKILL_ALIASES};
+use crate::paths::{DEPENDENCIES, HOME, INPUTS, OUTPUTS, SKILL_ALIASES, WORKSPACE, is_within};
 use crate::platform::{self, Process};
 use crate::runtime::Runtime;
 use crate::spare::Spare;
@@ -15,6 +15,9 @@ use crate::{Limits, Sandbox, StagedSkill};
 
 const SHARED_MEMORY_BYTES: u64 = 64 << 20;
 const MAX_OPEN_FILES: u64 = 1_024;
+/// Where programs look for code and settings. A script that is told to write there must fail.
+const START_UP_FOLDERS: [&str; 4] = ["/etc", "/run", "/usr", HOME];
+const SHIELD: &str = "/run/shield";
 const ENVIRONMENT: [(&str, &str); 8] = [
     ("HOME", HOME),
     ("LANG", "C.UTF-8"),
@@ -33,6 +36,10 @@ pub enum View {
     Whole,
     /// Its public files, and not its dependencies.
     Public,
+    /// Its public files and its Markdown.
+    Prose,
+    /// All of it, for a script that must load nothing that a customer wrote.
+    Script,
 }
 
 /// The plan of a sandbox. Nothing runs until it is used.
@@ -79,6 +86,9 @@ impl Jail {
         add(&[&"--cap-drop", &"ALL", &"--new-session", &"--die-with-parent"]);
         // One sized, memory-backed root holds all that can be written, wherever a task puts its files.
         add(&[&"--size", &self.limits.disk.to_string(), &"--tmpfs", &"/"]);
+        let is_script = self.skill.as_ref().is_some_and(|(_, view, _)| *view == View::Script);
+        let frozen = START_UP_FOLDERS.iter().filter(|_| is_script);
+        frozen.clone().for_each(|folder| add(&[&"--tmpfs", folder]));
         self.runtime.arguments.iter().for_each(|argument| add(&[argument]));
         if !self.runtime.has_accounts {
             add(&[&"--ro-bind", &self.sandbox.stage.accounts(), &"/etc/passwd"]);
@@ -98,11 +108,18 @@ impl Jail {
         ENVIRONMENT.iter().for_each(|(name, value)| add(&[&"--setenv", name, value]));
         if let Some((staged, view, root)) = &self.skill {
             add(&[&"--ro-bind", &staged.view(*view), &SKILLS_ROOT, &"--setenv", &"CLAUDE_SKILL_DIR", root]);
-            SKILL_ALIASES.iter().for_each(|alias| add(&[&"--symlink", &SKILLS_ROOT, alias]));
-            if *view == View::Whole {
+            // A script that walks its workspace must not come upon the skill.
+            let aliases = SKILL_ALIASES.iter().filter(|alias| !(is_script && is_within(alias, WORKSPACE)));
+            aliases.for_each(|alias| add(&[&"--symlink", &SKILLS_ROOT, alias]));
+            if matches!(view, View::Whole | View::Script) {
                 add(&[&"--ro-bind-try", &staged.dependencies(), &DEPENDENCIES]);
             }
         }
+        if is_script {
+            add(&[&"--ro-bind", &self.sandbox.stage.shield(), &format!("{SHIELD}/sitecustomize.py")]);
+            add(&[&"--setenv", &"PYTHONPATH", &format!("{SHIELD}:{DEPENDENCIES}")]);
+        }
+        frozen.for_each(|folder| add(&[&"--remount-ro", folder]));
         walls
     }
 }

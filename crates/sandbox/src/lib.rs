@@ -10,6 +10,7 @@ mod probe;
 mod runtime;
 mod sandbox;
 mod session;
+mod shielded;
 mod spare;
 mod stage;
 
@@ -24,4 +25,5 @@ pub use once::{Command, Ending, Outcome};
 pub use probe::Fitness;
 pub use sandbox::{Sandbox, SandboxSettings};
 pub use session::{Collected, FileRead, Session};
+pub use shielded::ScriptRun;
 pub use stage::StagedSkill;

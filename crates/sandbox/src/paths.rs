@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use percent_encoding::percent_decode_str;
 use skillkeep_package::SKILLS_ROOT;
 
 pub const WORKSPACE: &str = "/workspace";
@@ -59,6 +60,39 @@ pub fn skill_roots() -> impl Iterator<Item = &'static str> {
     SKILL_ALIASES.into_iter().chain([SKILLS_ROOT])
 }
 
+/// The rest of an absolute path that is in a folder of skills.
+pub fn below_skills(path: &str) -> Option<&str> {
+    skill_roots().find_map(|root| Path::new(path).strip_prefix(root).ok()?.to_str())
+}
+
+/// Whether a script could take some part of this argument for a path into the skill. It depends on the argument alone.
+pub fn may_reach_skill(argument: &str) -> bool {
+    let decoded = percent_decode_str(argument).decode_utf8_lossy().replace("\\/", "/");
+    let decoded = decoded.replace("${HOME}", "~").replace("$HOME", "~");
+    let reaches = |word: &str| {
+        // As in -i/skills.
+        let word = if word.starts_with('-') { word.trim_start_matches(|it| !"/.~".contains(it)) } else { word };
+        // What a pattern matches is known only up to its first wildcard.
+        let (fixed, is_pattern) = word.find(['*', '?', '[', '{', '$']).map_or((word, false), |at| (&word[..at], true));
+        let path = if fixed.starts_with('~') {
+            format!("{HOME}{}", fixed.trim_start_matches(|it| it != '/'))
+        } else {
+            fixed.into()
+        };
+        let path = absolute(&path);
+        let hidden = skill_roots().filter(|root| !is_within(root, WORKSPACE)).chain(["/proc", "/dev/fd", "/run"]);
+        let leads_there =
+            |root: &str| is_within(&path, root) || is_within(root, &path) || (is_pattern && root.starts_with(&path));
+        // A script may join a relative path to its own folder.
+        word.split('/').any(|name| name == "..") || hidden.into_iter().any(leads_there)
+    };
+    let words = decoded.split(|it: char| it.is_whitespace() || "=,;:@|<>()\"'".contains(it));
+    // A slash between words is a slash.
+    let mut words = words.filter(|word| *word != "/" || !decoded.trim().contains(" / "));
+    decoded.contains("CLAUDE_SKILL_DIR")
+        || words.any(|word| reaches(word) || reaches(word.trim_start_matches(['[', '{'])))
+}
+
 /// The absolute form of a path that a customer gave for a file to place or collect, or why it is not allowed.
 /// The answer depends on the path alone, so it tells nothing of any skill.
 pub fn check_customer_path(given: &str) -> Result<String, &'static str> {
@@ -110,6 +144,18 @@ mod tests {
             "/a\0b",
         ] {
             assert!(check_customer_path(given).is_err(), "{given}");
+        }
+    }
+
+    #[test]
+    fn an_argument_that_could_lead_into_the_skill_is_known() {
+        let leading = "/skills/a/data.csv //skills/./a --in=/skills -i/skills/a @/skills/a a.csv,/skills/b ../data/t.csv / ~ ~root/skills \
+            $HOME/.claude $CLAUDE_SKILL_DIR/a /proc/self/root/skills /s*/*/*.py /*/a file:///%73kills/a [\"\\/skills\"] /mnt /run/python";
+        leading.split(' ').for_each(|argument| assert!(may_reach_skill(argument), "{argument}"));
+        for argument in
+            ["inputs/*.csv", "/workspace", ".", "--out=/tmp/a", "1..5", "a / b", "https://a.example/skills", "-5", ""]
+        {
+            assert!(!may_reach_skill(argument), "{argument}");
         }
     }
 

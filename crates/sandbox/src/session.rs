@@ -23,7 +23,7 @@ pub struct Session {
 }
 
 /// The outer error ends the task. The inner one is the sandbox's own complaint, such as a full disk.
-type Attempt<T> = Result<std::result::Result<T, String>>;
+pub(crate) type Attempt<T> = Result<std::result::Result<T, String>>;
 
 pub struct FileRead {
     /// The start of the file.
@@ -83,7 +83,12 @@ impl Session {
         Ok(self.ask(json!({"action": "list", "path": path, "limit": limit}), b"", 0).await?.map(|(files, _)| files))
     }
 
-    async fn ask<T: DeserializeOwned>(&mut self, request: Value, content: &[u8], limit: u64) -> Attempt<(T, Vec<u8>)> {
+    pub(crate) async fn ask<T: DeserializeOwned>(
+        &mut self,
+        request: Value,
+        content: &[u8],
+        limit: u64,
+    ) -> Attempt<(T, Vec<u8>)> {
         match self.exchange(request, content, limit).await {
             Some(reply) => Ok(reply),
             None => Err(self.process.watcher.stop().await.err().unwrap_or(SandboxError::Broken)),

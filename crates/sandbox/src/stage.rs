@@ -5,7 +5,7 @@ use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
 
-use skillkeep_package::{Member, Package, PackageFile};
+use skillkeep_package::{Exposure, Member, Package, PackageFile, SKILLS_ROOT, is_prose};
 use tempfile::TempDir;
 
 use crate::error::Result;
@@ -44,6 +44,7 @@ impl Stage {
         unnamed.as_file().lock()?;
         let stage = Self { _lock: unnamed.persist(folder.path().join(LOCK)).map_err(io::Error::from)?, folder };
         write(&stage.accounts(), b"agent:x:1000:1000::/root:/bin/bash\n", false)?;
+        write(&stage.shield(), include_bytes!("shield.py"), false)?;
         Ok(stage)
     }
 
@@ -52,11 +53,22 @@ impl Stage {
         self.folder.path().join("passwd")
     }
 
+    pub(crate) fn shield(&self) -> PathBuf {
+        self.folder.path().join("shield.py")
+    }
+
     pub(crate) fn add(&self, package: &Package, dependencies: Option<&[u8]>) -> Result<StagedSkill> {
         let mut staged = StagedSkill { folder: tempfile::tempdir_in(&self.folder)?, bytes: 0 };
-        for view in [View::Whole, View::Public] {
-            lay_out(package, &staged.view(view), |file| if view == View::Whole { file.mounted } else { file.public })?;
+        // Public files come first, or their inode numbers would count the hidden ones.
+        if package.exposure == Exposure::Sealed {
+            lay_out_card(package, &staged.view(View::Public))?;
+        } else {
+            lay_out(package, &staged.view(View::Public), |_, file| file.public)?;
         }
+        if package.exposure == Exposure::Shielded {
+            lay_out(package, &staged.view(View::Prose), |path, file| file.public || (file.mounted && is_prose(path)))?;
+        }
+        lay_out(package, &staged.view(View::Whole), |_, file| file.mounted)?;
         if let Some(archive) = dependencies {
             dependencies::unpack(archive, &staged.dependencies())?;
         }
@@ -75,7 +87,11 @@ impl Stage {
 impl StagedSkill {
     /// The image of `/skills`.
     pub(crate) fn view(&self, view: View) -> PathBuf {
-        self.folder.path().join(if view == View::Whole { "whole" } else { "public" })
+        self.folder.path().join(match view {
+            View::Whole | View::Script => "whole",
+            View::Prose => "prose",
+            View::Public => "public",
+        })
     }
 
     pub(crate) fn dependencies(&self) -> PathBuf {
@@ -83,7 +99,15 @@ impl StagedSkill {
     }
 }
 
-fn lay_out(package: &Package, skills: &Path, shows: impl Fn(&PackageFile) -> bool) -> io::Result<()> {
+/// A sealed skill's public files, under the card's name. Its members' and its folder's names are hidden too.
+fn lay_out_card(package: &Package, skills: &Path) -> io::Result<()> {
+    let (root, mount) = (skills.join(&package.card.name), format!("{SKILLS_ROOT}/{}", package.card.name));
+    fs::create_dir_all(&root)?;
+    let mut public = package.files.iter().filter(|(_, file)| file.public);
+    public.try_for_each(|(path, file)| write(&root.join(path), &as_mounted(path, file, Some(&mount)), file.executable))
+}
+
+fn lay_out(package: &Package, skills: &Path, shows: impl Fn(&str, &PackageFile) -> bool) -> io::Result<()> {
     let (root, links): (PathBuf, Vec<(&str, &str)>) = match package.members.as_slice() {
         [only] => (skills.join(&only.name), vec![(&package.folder, &only.name)]),
         several => {
@@ -91,9 +115,9 @@ fn lay_out(package: &Package, skills: &Path, shows: impl Fn(&PackageFile) -> boo
         }
     };
     fs::create_dir_all(&root)?;
-    for (path, file) in package.files.iter().filter(|(_, file)| shows(file)) {
+    for (path, file) in package.files.iter().filter(|(path, file)| shows(path, file)) {
         let member = package.members.iter().find(|member| path.starts_with(member.folder()));
-        write(&root.join(path), &as_mounted(path, file, member), file.executable)?;
+        write(&root.join(path), &as_mounted(path, file, member.map(Member::mount).as_deref()), file.executable)?;
     }
     // A link would name a folder that the public view hides.
     let is_shown = |target: &str| skills.join(target).read_dir().is_ok_and(|mut entries| entries.next().is_some());
@@ -110,11 +134,11 @@ fn lay_out(package: &Package, skills: &Path, shows: impl Fn(&PackageFile) -> boo
 }
 
 /// Instructions and scripts as Linux tools need them, whatever editor saved them.
-fn as_mounted<'a>(path: &str, file: &'a PackageFile, member: Option<&Member>) -> Cow<'a, [u8]> {
+fn as_mounted<'a>(path: &str, file: &'a PackageFile, mount: Option<&str>) -> Cow<'a, [u8]> {
     let is_script = path.ends_with(".sh") || file.bytes.starts_with(b"#!");
-    if let Some(member) = member.filter(|_| path.to_lowercase().ends_with(".md")) {
+    if let Some(mount) = mount.filter(|_| is_prose(path)) {
         let text = file.text().replace("\r\n", "\n");
-        text.replace("{baseDir}", &member.mount()).replace("${CLAUDE_SKILL_DIR}", &member.mount()).into_bytes().into()
+        text.replace("{baseDir}", mount).replace("${CLAUDE_SKILL_DIR}", mount).into_bytes().into()
     } else if is_script && str::from_utf8(&file.bytes).is_ok() {
         file.text().replace("\r\n", "\n").into_bytes().into()
     } else {

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use serde::Serialize;
-use skillkeep_package::{Package, Upload};
+use skillkeep_package::{Exposure, Package, Shielding, Upload};
 use skillkeep_sandbox::Sandbox;
 
 use crate::settings::SandboxArgs;
@@ -15,8 +15,18 @@ struct Report {
     description: Option<String>,
     exposure: Option<&'static str>,
     files: Vec<String>,
+    operations: Vec<OperationReport>,
+    /// `None` for a sealed skill, which has no need of it.
+    shielded: Option<Shielding>,
     warnings: Vec<String>,
     errors: Vec<String>,
+}
+
+#[derive(Serialize)]
+struct OperationReport {
+    name: String,
+    /// The most that one result can carry. `None` if there is no bound.
+    bits: Option<f64>,
 }
 
 pub(crate) async fn run(path: &Path, json: bool, sandbox: SandboxArgs) -> bool {
@@ -46,14 +56,36 @@ async fn inspect(package: Package, sandbox: SandboxArgs) -> Report {
             warnings.push(format!("Imports and programs were not checked, but will be at upload. Here, {reason}."));
         }
     }
-    let Package { card, exposure, files, .. } = package;
+    let shielded = (package.exposure != Exposure::Sealed).then(|| package.shielding());
+    let Package { card, exposure, files, operations, .. } = package;
+    let operations = operations.into_iter().map(|it| OperationReport { bits: it.bits(), name: it.name }).collect();
     let (name, description, exposure) = (Some(card.name), Some(card.description), Some(exposure.as_str()));
-    Report { ok: false, name, description, exposure, files: files.into_keys().collect(), warnings, errors }
+    Report {
+        ok: false,
+        name,
+        description,
+        exposure,
+        files: files.into_keys().collect(),
+        operations,
+        shielded,
+        warnings,
+        errors,
+    }
 }
 
 fn print(report: &Report) {
     if let (Some(name), Some(exposure)) = (&report.name, report.exposure) {
         println!("name: {name}\nexposure: {exposure}\nfiles: {}", report.files.len());
+    }
+    for OperationReport { name, bits } in &report.operations {
+        let bound =
+            bits.map_or("no bound on what a result carries".into(), |bits| format!("at most {bits} bits a result"));
+        println!("operation: {name}, {bound}");
+    }
+    if let Some(Shielding { works, obstacles, repeated_constants }) = &report.shielded {
+        println!("shielded: it would {}", if *works { "work" } else { "not work" });
+        let reasons = obstacles.iter().chain(repeated_constants).filter(|reason| !report.warnings.contains(reason));
+        reasons.for_each(|reason| println!("  {reason}"));
     }
     report.warnings.iter().for_each(|warning| println!("warning: {warning}"));
     report.errors.iter().for_each(|error| println!("error: {error}"));

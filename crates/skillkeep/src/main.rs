@@ -6,6 +6,7 @@ mod client;
 mod config;
 mod demo;
 mod guard;
+mod seal;
 mod serve;
 mod settings;
 
@@ -71,6 +72,8 @@ enum SkillCommand {
         #[command(flatten)]
         sandbox: SandboxArgs,
     },
+    /// Draft a sealed operation from example cases: the manifest, schemas and reference cases
+    Seal(seal::SealArgs),
 }
 
 #[derive(Subcommand)]
@@ -133,6 +136,7 @@ async fn run() -> anyhow::Result<bool> {
         Command::Serve { gateway, store } => serve::run(gateway, store).await.map(|()| true),
         Command::Demo { serve, gateway } => demo::run(gateway, serve).await.map(|()| true),
         Command::Skill(SkillCommand::Check { path, json, sandbox }) => Ok(check::run(&path, json, sandbox).await),
+        Command::Skill(SkillCommand::Seal(args)) => seal::run(args).await,
         Command::Guard(GuardCommand::Input(it)) => guard::input(&it.policy).map(|()| true),
         Command::Guard(GuardCommand::Output { skill, policy }) => guard::output(&skill, &policy.policy).map(|()| true),
         Command::Audit(AuditCommand::Verify(store)) => audit::verify(store).await,

@@ -6,10 +6,11 @@ use anyhow::{Context, ensure};
 use axum::serve::ListenerExt;
 use secrecy::ExposeSecret;
 use skillkeep_agent::AgentLimits;
+use skillkeep_guard::AddressPolicy;
 use skillkeep_sandbox::Sandbox;
 use skillkeep_server::App;
 use skillkeep_store::{PlainKey, Store, StoreSettings};
-use skillkeep_tasks::{Gateway, Tasks};
+use skillkeep_tasks::{Courier, Gateway, Tasks};
 use tokio::net::TcpListener;
 use tokio::task::JoinHandle;
 
@@ -52,6 +53,8 @@ impl Running {
         );
         let agent_limits = AgentLimits { steps: args.model.max_steps, tokens: args.model.max_tokens };
         let (model, oidc) = (args.model.model()?, args.oidc.oidc()?);
+        let allowed = args.allowed_networks.iter().filter_map(|network| network.0).collect();
+        let courier = Courier::new(AddressPolicy { allowed })?;
         let sandbox = Sandbox::start(args.sandbox.settings(Some(&store.data_dir))).await?;
         let listener =
             TcpListener::bind(&args.listen).await.with_context(|| format!("cannot listen on {}", args.listen))?;
@@ -61,7 +64,7 @@ impl Running {
             Some(key) => (store.key_digest(&key)?, None),
             None => store.ensure_operator_key().await?,
         };
-        let tasks = Tasks::start(Gateway::new(store, sandbox, model, agent_limits, args.workers.get()));
+        let tasks = Tasks::start(Gateway::new(store, sandbox, model, courier, agent_limits, args.workers.get()));
         let router = skillkeep_server::router(App { tasks: tasks.clone(), operator_key_digest, oidc });
         // Events are small writes that must not wait for the client's acknowledgement.
         let listener = listener.tap_io(|stream| _ = stream.set_nodelay(true));

@@ -1,11 +1,13 @@
 //! Settings as they are given, and their runtime forms. A field's name is its key in the settings file.
 
+use std::net::IpAddr;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail};
 use bytesize::ByteSize;
 use clap::{Args, ValueEnum};
+use ipnet::IpNet;
 use reqwest::Url;
 use secrecy::{ExposeSecret, SecretString};
 use skillkeep_agent::{Api, Model, ModelSettings};
@@ -24,6 +26,9 @@ pub(crate) struct GatewayArgs {
     /// How many tasks may run at once
     #[arg(long, env = "SKILLKEEP_WORKERS", default_value = "16")]
     pub workers: NonZeroUsize,
+    /// Networks that webhooks may reach besides public ones, such as 10.2.0.0/16
+    #[arg(long, env = "SKILLKEEP_ALLOWED_NETWORKS", value_name = "NETWORK", value_delimiter = ',', value_parser = network)]
+    pub allowed_networks: Vec<Network>,
     #[command(flatten)]
     pub model: ModelArgs,
     #[command(flatten)]
@@ -78,7 +83,7 @@ pub(crate) struct ModelArgs {
     pub max_tokens: u64,
 }
 
-#[derive(Args)]
+#[derive(Clone, Args)]
 #[command(next_help_heading = "Sandbox")]
 pub(crate) struct SandboxArgs {
     /// Root folders that a manifest can name as its runtime
@@ -120,6 +125,16 @@ pub(crate) struct OidcArgs {
 
 fn runtime(text: &str) -> Result<(String, PathBuf), &'static str> {
     text.split_once('=').map(|(name, folder)| (name.trim().to_owned(), folder.into())).ok_or("write it as NAME=FOLDER")
+}
+
+/// Empty if the variable is.
+#[derive(Clone)]
+pub(crate) struct Network(pub Option<IpNet>);
+
+fn network(text: &str) -> Result<Network, &'static str> {
+    let parse = |text: &str| text.parse().or_else(|_| text.parse::<IpAddr>().map(IpNet::from));
+    let network = Some(text.trim()).filter(|text| !text.is_empty()).map(parse).transpose();
+    network.map(Network).map_err(|_| "write it as 10.2.0.0/16, or as one address")
 }
 
 /// Compose files and shells often leave a variable set but empty.

@@ -16,6 +16,13 @@ pub struct NewFinding<'a> {
     /// A list.
     pub evidence: &'a Value,
     pub standing: Standing,
+    pub topic: Option<&'a Topic>,
+}
+
+/// A finding is dropped if the skill has one with the same topic within the time.
+pub struct Topic {
+    pub name: String,
+    pub within_seconds: i64,
 }
 
 #[derive(Clone, Copy)]
@@ -50,7 +57,9 @@ impl Store {
         let mut tx = self.db.begin().await?;
         // Taken first, so that findings made at once are all counted.
         self.lock_grant(&mut tx, skill_id, tenant_id).await?;
-        self.insert_finding(&mut tx, finding).await?;
+        if !self.insert_finding(&mut tx, finding).await? {
+            return Ok(());
+        }
         if let Standing::Counted(rule) = finding.standing {
             let hold = sql!(
                 "UPDATE grants SET held_at = $4 WHERE skill_id = $1 AND tenant_id = $2 AND held_at IS NULL AND $5 <= (
@@ -64,11 +73,12 @@ impl Store {
                 self.now().saturating_sub(rule.within_seconds)
             );
             if hold.execute(&mut tx).await? == 1 {
-                let detail = format!("The grant is held after {} findings of the kind {kind}.", rule.findings);
+                let count = if rule.findings == 1 { "a finding".into() } else { format!("{} findings", rule.findings) };
+                let detail = format!("The grant is held after {count} of the kind {kind}.");
                 let (evidence, standing) = (&json!([]), Standing::Noted);
                 self.insert_finding(
                     &mut tx,
-                    NewFinding { kind: "grant_held", detail: &detail, evidence, standing, ..finding },
+                    NewFinding { kind: "grant_held", detail: &detail, evidence, standing, topic: None, ..finding },
                 )
                 .await?;
             }
@@ -76,21 +86,38 @@ impl Store {
         tx.commit().await
     }
 
-    async fn insert_finding(&self, tx: &mut Tx, finding: NewFinding<'_>) -> Result<()> {
-        let NewFinding { skill_id, tenant_id, task_id, kind, detail, evidence, standing } = finding;
+    /// False if its topic was told of already.
+    async fn insert_finding(&self, tx: &mut Tx, finding: NewFinding<'_>) -> Result<bool> {
+        let NewFinding { skill_id, tenant_id, task_id, kind, detail, evidence, standing, topic } = finding;
+        let digest = topic.map(|topic| self.keyring.digest(kind, topic.name.as_bytes())).transpose()?;
+        if let Some(topic) = topic {
+            let told = "SELECT id FROM findings WHERE skill_id = $1 AND topic = $2 AND created_at > $3 LIMIT 1";
+            let told = sql!(told, skill_id, digest.as_deref(), self.now().saturating_sub(topic.within_seconds));
+            if told.optional::<(String,)>(&mut *tx).await?.is_some() {
+                return Ok(false);
+            }
+        }
         let standing = match standing {
             Standing::Counted(_) => "counted",
             Standing::Noted => "noted",
             Standing::Monitored => "monitored",
         };
         let id = new_id("finding");
-        let detail = self.keyring.encrypt_json(&id, &(detail, evidence))?;
-        let insert = "INSERT INTO findings VALUES ($1, $2, $3, $4, $5, $6, $7, $8)";
-        sql!(insert, &id, skill_id, tenant_id, task_id, kind, standing, &detail, self.now()).execute(tx).await?;
+        let content = self.keyring.encrypt_json(&id, &(detail, evidence))?;
+        let insert = "INSERT INTO findings VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)";
+        sql!(insert, &id, skill_id, tenant_id, task_id, kind, standing, &content, self.now(), digest.as_deref())
+            .execute(tx)
+            .await?;
         let (vendor_id,): (String,) =
             sql!("SELECT vendor_id FROM skills WHERE id = $1", skill_id).one(&mut *tx).await?;
         let record = json!({"finding_id": id, "kind": kind, "skill_id": skill_id, "tenant_id": tenant_id});
-        self.audit(tx, &vendor_id, "finding.made", record).await
+        self.audit(tx, &vendor_id, "finding.made", record).await?;
+        // The evidence may quote the skill, so it stays behind the API.
+        let event = json!({
+            "id": id, "object": "finding", "kind": kind, "skill_id": skill_id, "tenant_id": tenant_id, "task_id": task_id,
+            "detail": detail, "monitored": standing == "monitored", "created_at": self.now(),
+        });
+        self.announce(tx, &vendor_id, "finding.created", event).await.map(|()| true)
     }
 
     pub async fn findings(&self, skill_id: &str, page: &Page) -> Result<Vec<Finding>> {

@@ -21,6 +21,8 @@ pub struct GrantTerms {
     pub policy: String,
     pub limits: String,
     pub versions: String,
+    /// 1 or 0.
+    pub what_if: i64,
 }
 
 #[derive(Debug, Clone, sqlx::FromRow)]
@@ -37,12 +39,12 @@ pub struct Grant {
 impl Store {
     /// Makes or replaces a grant. A hold stays as it is, even from a grant that was revoked.
     pub async fn put_grant(&self, skill: &Skill, tenant_id: &str, terms: &GrantTerms) -> Result<Grant> {
-        let GrantTerms { tier, policy, limits, versions } = terms;
+        let GrantTerms { tier, policy, limits, versions, what_if } = terms;
         let mut tx = self.db.begin().await?;
         let grant = sql!(
-            "INSERT INTO grants (skill_id, tenant_id, id, tier, policy, limits, versions, created_at)
-             VALUES ($1, $2, $3, $4, $5, $6, $7, $8)
-             ON CONFLICT (skill_id, tenant_id) DO UPDATE SET tier = $4, policy = $5, limits = $6, versions = $7,
+            "INSERT INTO grants (skill_id, tenant_id, id, tier, policy, limits, versions, created_at, what_if)
+             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)
+             ON CONFLICT (skill_id, tenant_id) DO UPDATE SET tier = $4, policy = $5, limits = $6, versions = $7, what_if = $9,
                 id = CASE WHEN grants.revoked_at IS NULL THEN grants.id ELSE $3 END,
                 created_at = CASE WHEN grants.revoked_at IS NULL THEN grants.created_at ELSE $8 END,
                 revoked_at = NULL
@@ -54,14 +56,16 @@ impl Store {
             policy,
             limits,
             versions,
-            self.now()
+            self.now(),
+            *what_if
         )
         .one(&mut tx)
         .await?;
         let detail = json!({
             "skill_id": skill.id, "tenant_id": tenant_id, "tier": tier, "policy": policy, "limits": limits,
-            "versions": versions,
+            "versions": versions, "what_if": *what_if == 1,
         });
+        self.ask_to_measure_again(&mut tx, &skill.id, Some(tenant_id)).await?;
         self.audit(&mut tx, &skill.vendor_id, "grant.set", detail).await?;
         tx.commit().await?;
         Ok(grant)

@@ -101,7 +101,7 @@ impl Keyring {
     }
 }
 
-fn hmac(key: &Key, message: &[u8]) -> Result<Key> {
+pub(crate) fn hmac(key: &Key, message: &[u8]) -> Result<Key> {
     let mac = Hmac::<Sha256>::new_from_slice(key).map_err(|_| StoreError::Damaged)?;
     Ok(mac.chain_update(message).finalize().into_bytes().into())
 }

@@ -1,23 +1,28 @@
 //! Budgets and usage. The ledger is kept by skill and tenant, so it outlives any one grant.
 
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 use serde_json::json;
 
 use crate::db::{Tx, sql};
 use crate::error::Result;
-use crate::{Lease, Store, new_id};
+use crate::{AuditedBatch, Lease, Store, new_id};
 
 #[derive(Debug, Clone, Copy)]
 pub struct Budget {
     pub tasks: Option<i64>,
     pub decisions: Option<i64>,
+    pub millibits: Option<i64>,
     pub window_seconds: i64,
 }
 
 /// Cases on their way to a skill. The audit chain gets a keyed digest of `json`.
+#[derive(Clone, Copy, Default)]
 pub struct Cases<'a> {
     pub count: i64,
+    /// The most that their results can carry, or 0 if that has no bound.
+    pub millibits: i64,
     pub json: &'a [u8],
+    pub audited: Option<&'a AuditedBatch>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -26,6 +31,9 @@ pub enum Refusal {
     Held,
     TasksSpent,
     DecisionsSpent,
+    BitsSpent,
+    /// Another process has added cases since these were audited.
+    AuditOutdated,
 }
 
 #[derive(Debug, Clone, Copy, Default)]
@@ -39,6 +47,8 @@ pub struct Tokens {
 pub struct Used {
     pub tasks: i64,
     pub decisions: i64,
+    #[serde(rename = "bits", serialize_with = "as_bits")]
+    pub millibits: i64,
     pub billed_tasks: i64,
     pub billed_decisions: i64,
     pub input_tokens: i64,
@@ -47,12 +57,8 @@ pub struct Used {
     pub twin_output_tokens: i64,
 }
 
-/// What is asked of one grant's budget.
-pub(crate) struct Claim<'a> {
-    pub skill_id: &'a str,
-    pub tenant_id: &'a str,
-    pub tasks: i64,
-    pub decisions: i64,
+fn as_bits<S: Serializer>(millibits: &i64, serializer: S) -> std::result::Result<S::Ok, S::Error> {
+    serializer.serialize_f64(*millibits as f64 / 1e3)
 }
 
 impl Store {
@@ -67,34 +73,47 @@ impl Store {
         })
     }
 
-    /// A skill's owner has no grant and no budget.
-    pub(crate) async fn refusal(
+    /// Checks the grant and its budget, and adds the cases to the auditor's window. A skill's owner has none of these.
+    pub(crate) async fn claim(
         &self,
         tx: &mut Tx,
-        claim: Claim<'_>,
+        lease: &Lease,
         budget: Option<Budget>,
+        tasks: i64,
+        cases: Cases<'_>,
     ) -> Result<Option<Refusal>> {
         let Some(budget) = budget else { return Ok(None) };
-        let refusal = self.lock_grant(tx, claim.skill_id, claim.tenant_id).await?;
-        if refusal.is_some() || (budget.tasks.is_none() && budget.decisions.is_none()) {
-            return Ok(refusal);
+        if let Some(refusal) = self.lock_grant(tx, &lease.skill_id, &lease.tenant_id).await? {
+            return Ok(Some(refusal));
         }
-        let (tasks, decisions): (i64, i64) = sql!(
-            "SELECT CAST(COALESCE(SUM(tasks), 0) AS BIGINT), CAST(COALESCE(SUM(decisions), 0) AS BIGINT)
+        if let Some(batch) = cases.audited
+            && !self.append_batch(tx, lease, batch).await?
+        {
+            return Ok(Some(Refusal::AuditOutdated));
+        }
+        if budget.tasks.or(budget.decisions).or(budget.millibits).is_none() {
+            return Ok(None);
+        }
+        let used: (i64, i64, i64) = sql!(
+            "SELECT CAST(COALESCE(SUM(tasks), 0) AS BIGINT), CAST(COALESCE(SUM(decisions), 0) AS BIGINT),
+                    CAST(COALESCE(SUM(millibits + reserved_millibits), 0) AS BIGINT)
              FROM ledger WHERE skill_id = $1 AND tenant_id = $2 AND created_at > $3",
-            claim.skill_id,
-            claim.tenant_id,
+            &lease.skill_id,
+            &lease.tenant_id,
             self.now().saturating_sub(budget.window_seconds)
         )
         .one(tx)
         .await?;
-        let exceeds =
-            |limit: Option<i64>, used: i64, more: i64| more > 0 && limit.is_some_and(|limit| used + more > limit);
-        Ok(if exceeds(budget.tasks, tasks, claim.tasks) {
-            Some(Refusal::TasksSpent)
-        } else {
-            exceeds(budget.decisions, decisions, claim.decisions).then_some(Refusal::DecisionsSpent)
-        })
+        // Results with no bound reserve nothing, but need some of the budget to be left.
+        let millibits = cases.millibits.max(cases.count.min(1));
+        let claims = [
+            (Refusal::TasksSpent, budget.tasks, used.0, tasks),
+            (Refusal::DecisionsSpent, budget.decisions, used.1, cases.count),
+            (Refusal::BitsSpent, budget.millibits, used.2, millibits),
+        ];
+        let mut spent =
+            claims.into_iter().filter(|(_, limit, used, more)| *more > 0 && limit.is_some_and(|it| *more > it - used));
+        Ok(spent.next().map(|(refusal, ..)| refusal))
     }
 
     /// Counts and audits cases that an agent is about to send to the skill. They stay counted, whatever follows.
@@ -105,13 +124,13 @@ impl Store {
         cases: Cases<'_>,
     ) -> Result<Option<Refusal>> {
         let mut tx = self.db.begin().await?;
-        let claim = Claim { skill_id: &lease.skill_id, tenant_id: &lease.tenant_id, tasks: 0, decisions: cases.count };
-        if let Some(refusal) = self.refusal(&mut tx, claim, budget).await? {
+        if let Some(refusal) = self.claim(&mut tx, lease, budget, 0, cases).await? {
             return Ok(Some(refusal));
         }
         // The row moves to now, or a task that waited longer than the window would get its cases for nothing.
-        let count = "UPDATE ledger SET decisions = decisions + $2, created_at = $3 WHERE task_id = $1";
-        sql!(count, &lease.id, cases.count, self.now()).execute(&mut tx).await?;
+        let count = "UPDATE ledger SET decisions = decisions + $2, reserved_millibits = reserved_millibits + $3,
+                     created_at = $4 WHERE task_id = $1";
+        sql!(count, &lease.id, cases.count, cases.millibits, self.now()).execute(&mut tx).await?;
         let detail = json!({"task_id": lease.id, "cases": cases.count, "digest": self.cases_digest(&cases)?});
         self.audit(&mut tx, &lease.tenant_id, "cases.counted", detail).await?;
         tx.commit().await.map(|()| None)
@@ -134,12 +153,12 @@ impl Store {
         tx.commit().await
     }
 
-    /// Records a model call that was made for a request before it became a task, if it ever did.
-    pub async fn meter_screening(&self, skill_id: &str, tenant_id: &str, tokens: Tokens) -> Result<()> {
+    /// Records a model call that belongs to no task, such as the review of a request.
+    pub async fn meter_apart(&self, skill_id: &str, tenant_id: &str, tokens: Tokens) -> Result<()> {
         let add = "INSERT INTO ledger (task_id, skill_id, tenant_id, created_at, tasks, decisions, input_tokens, output_tokens)
                    VALUES ($1, $2, $3, $4, 0, 0, $5, $6)";
         let mut tx = self.db.begin().await?;
-        sql!(add, &new_id("screening"), skill_id, tenant_id, self.now(), tokens.input, tokens.output)
+        sql!(add, &new_id("call"), skill_id, tenant_id, self.now(), tokens.input, tokens.output)
             .execute(&mut tx)
             .await?;
         tx.commit().await
@@ -147,9 +166,10 @@ impl Store {
 
     pub async fn used(&self, skill_id: &str, tenant_id: &str, window_seconds: i64) -> Result<Used> {
         macro_rules! select_sums {
-            ($first:ident $(, $column:ident)*) => {
+            ($($column:ident),*) => {
                 concat!(
-                    "SELECT ", select_sums!(@sum $first), $(", ", select_sums!(@sum $column),)*
+                    "SELECT CAST(COALESCE(SUM(millibits + reserved_millibits), 0) AS BIGINT) AS millibits",
+                    $(", ", select_sums!(@sum $column),)*
                     " FROM ledger WHERE skill_id = $1 AND tenant_id = $2 AND created_at > $3"
                 )
             };

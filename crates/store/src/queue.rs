@@ -4,7 +4,7 @@ use serde_json::json;
 
 use crate::db::{Tx, sql};
 use crate::error::Result;
-use crate::{Ciphertext, Content, Status, Store, StoredFile, Task, Tier};
+use crate::{Ciphertext, Content, Decision, Status, Store, StoredFile, Task, Tier};
 
 /// How long a dead worker's task waits before another takes it.
 pub const LEASE_SECONDS: i64 = 12;
@@ -21,10 +21,15 @@ pub struct Lease {
     pub attempt: i64,
 }
 
+#[derive(Default)]
 pub struct Ending {
     /// JSON. A task with an error has failed, and is not billed.
     pub error: Option<String>,
     pub decisions: i64,
+    /// The answers that the customer gets with it.
+    pub received: Vec<Decision>,
+    /// Whether the skill failed, which is an answer too, of one bit.
+    pub has_skill_failed: bool,
     pub contents: Vec<(Content, Ciphertext)>,
     pub files: Vec<StoredFile>,
 }
@@ -78,6 +83,12 @@ impl Store {
         if finish.execute(&mut tx).await? == 0 {
             return Ok(false);
         }
+        self.record_decisions(&mut tx, lease, &ending.received).await?;
+        if ending.has_skill_failed {
+            sql!("UPDATE ledger SET millibits = millibits + 1000 WHERE task_id = $1", &lease.id)
+                .execute(&mut tx)
+                .await?;
+        }
         self.put_contents(&mut tx, &lease.id, &ending.contents).await?;
         for file in &ending.files {
             self.record_file(&mut tx, &lease.tenant_id, file).await?;
@@ -100,10 +111,11 @@ impl Store {
         self.settle(tx, &task.id, &task.tenant_id, Status::Cancelled, (billed, 0)).await
     }
 
-    /// A task that is not billed goes back into the budget. Its cases never do.
+    /// A task that is not billed goes back into the budget, as do the bits set aside for it. Its cases never do.
     async fn settle(&self, mut tx: Tx, id: &str, tenant_id: &str, status: Status, bill: (i64, i64)) -> Result<()> {
         let (tasks, decisions) = bill;
-        let charge = "UPDATE ledger SET tasks = $2, billed_tasks = $2, billed_decisions = $3 WHERE task_id = $1";
+        let charge = "UPDATE ledger SET tasks = $2, billed_tasks = $2, billed_decisions = $3, reserved_millibits = 0
+                      WHERE task_id = $1";
         sql!(charge, id, tasks, decisions).execute(&mut tx).await?;
         self.append_event(&mut tx, id, status.as_str(), None).await?;
         let detail = json!({"task_id": id, "status": status, "billed_tasks": tasks, "billed_decisions": decisions});

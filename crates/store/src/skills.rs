@@ -111,6 +111,9 @@ impl Store {
         )
         .one(&mut tx)
         .await?;
+        if new.make_default {
+            self.ask_to_measure_again(&mut tx, &skill_id, None).await?;
+        }
         let detail = json!({"skill_id": skill_id, "version": number, "default": new.is_first || new.make_default});
         self.audit(&mut tx, new.vendor_id, "skill.version_added", detail).await?;
         tx.commit().await?;
@@ -122,6 +125,7 @@ impl Store {
         sql!("UPDATE skills SET default_version = $2 WHERE id = $1", &skill.id, version.number)
             .execute(&mut tx)
             .await?;
+        self.ask_to_measure_again(&mut tx, &skill.id, None).await?;
         let detail = json!({"skill_id": skill.id, "version": version.number});
         self.audit(&mut tx, &skill.vendor_id, "skill.default_changed", detail).await?;
         tx.commit().await

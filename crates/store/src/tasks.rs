@@ -4,7 +4,6 @@ use serde_json::json;
 
 use crate::db::{Target, Tx, sql};
 use crate::error::Result;
-use crate::ledger::Claim;
 use crate::text_enum::text_enum;
 use crate::{Budget, Cases, Ciphertext, LEASE_SECONDS, Lease, Page, Refusal, Store, Tier};
 
@@ -92,8 +91,7 @@ impl Store {
         {
             return Ok(repeated);
         }
-        let claim = Claim { skill_id, tenant_id, tasks: 1, decisions: new.cases.count };
-        if let Some(refusal) = self.refusal(&mut tx, claim, new.budget).await? {
+        if let Some(refusal) = self.claim(&mut tx, new.lease, new.budget, 1, new.cases).await? {
             return Ok(Admission::Refused(refusal));
         }
         let (status, lease_until) =
@@ -110,12 +108,14 @@ impl Store {
             *attempt,
             lease_until,
             now,
- i64::from(new.vendor_may_read)
+            i64::from(new.vendor_may_read)
         )
         .execute(&mut tx)
         .await?;
-        let reserve = "INSERT INTO ledger (task_id, skill_id, tenant_id, created_at, tasks, decisions) VALUES ($1, $2, $3, $4, 1, $5)";
-        sql!(reserve, id, skill_id, tenant_id, now, new.cases.count).execute(&mut tx).await?;
+        let reserve =
+            "INSERT INTO ledger (task_id, skill_id, tenant_id, created_at, tasks, decisions, reserved_millibits)
+                       VALUES ($1, $2, $3, $4, 1, $5, $6)";
+        sql!(reserve, id, skill_id, tenant_id, now, new.cases.count, new.cases.millibits).execute(&mut tx).await?;
         self.put_contents(&mut tx, id, new.contents).await?;
         self.append_event(&mut tx, id, Status::Queued.as_str(), None).await?;
         if status == Status::Running {

@@ -10,7 +10,7 @@ use tempfile::TempDir;
 use crate::db::sql;
 use crate::*;
 
-const BUDGET: Budget = Budget { tasks: Some(4), decisions: Some(10), window_seconds: 100 };
+const BUDGET: Budget = Budget { tasks: Some(4), decisions: Some(10), millibits: None, window_seconds: 100 };
 
 struct Fixture {
     store: Store,
@@ -45,8 +45,13 @@ impl Fixture {
         };
         let version = store.add_version(version).await.unwrap().unwrap();
         let skill = store.skill(&version.skill_id).await.unwrap().unwrap();
-        let terms =
-            GrantTerms { tier: Tier::Output, policy: "standard".into(), limits: "{}".into(), versions: "[]".into() };
+        let terms = GrantTerms {
+            tier: Tier::Output,
+            policy: "standard".into(),
+            limits: "{}".into(),
+            versions: "[]".into(),
+            what_if: 0,
+        };
         store.put_grant(&skill, &customer, &terms).await.unwrap();
         Self { store, clock, skill, customer, folder }
     }
@@ -58,7 +63,7 @@ impl Fixture {
     async fn submit(&self, count: i64, idempotency: Option<&Idempotency>) -> (Lease, Admission) {
         let (tenant_id, skill_id) = (self.customer.clone(), self.skill.id.clone());
         let lease = Lease { id: new_id("task"), tenant_id, skill_id, version: 1, tier: Tier::Output, attempt: 1 };
-        let cases = Cases { count, json: b"" };
+        let cases = Cases { count, ..Cases::default() };
         let new =
             NewTask { lease: &lease, contents: &[], cases, vendor_may_read: false, budget: Some(BUDGET), idempotency };
         let admission = self.store.admit_task(new).await.unwrap();
@@ -66,7 +71,7 @@ impl Fixture {
     }
 
     async fn finish(&self, lease: &Lease, fails: bool, decisions: i64) -> bool {
-        let ending = Ending { error: fails.then(|| "{}".into()), decisions, contents: Vec::new(), files: Vec::new() };
+        let ending = Ending { error: fails.then(|| "{}".into()), decisions, ..Ending::default() };
         self.store.finish_task(lease, &ending).await.unwrap()
     }
 
@@ -114,7 +119,16 @@ async fn only_recent_findings_since_the_last_release_hold_a_grant() {
         for standing in
             [Standing::Monitored, Standing::Noted, Standing::Counted(HoldRule { findings: 2, within_seconds: 60 })]
         {
-            let finding = NewFinding { skill_id, tenant_id, task_id: None, kind: "k", detail: "", evidence, standing };
+            let finding = NewFinding {
+                skill_id,
+                tenant_id,
+                task_id: None,
+                kind: "k",
+                detail: "",
+                evidence,
+                standing,
+                topic: None,
+            };
             it.store.add_finding(finding).await.unwrap();
         }
         it.submit(0, None).await.1 == Admission::Refused(Refusal::Held)

@@ -16,6 +16,8 @@ pub struct Terms {
     pub limits: Option<Limits>,
     /// The versions within reach, besides the default one.
     pub versions: Vec<i64>,
+    /// False for the owner, and for a customer who does what-if analysis.
+    pub(crate) is_audited: bool,
 }
 
 impl Terms {
@@ -23,14 +25,20 @@ impl Terms {
         let policy = find_policy(store, &skill.vendor_id, &grant.terms.policy).await?;
         let limits = serde_json::from_str::<GrantLimits>(&grant.terms.limits)?.over(&policy);
         let versions = serde_json::from_str(&grant.terms.versions)?;
-        Ok(Self { tier: grant.terms.tier, policy, limits: Some(limits), versions })
+        Ok(Self {
+            tier: grant.terms.tier,
+            policy,
+            limits: Some(limits),
+            versions,
+            is_audited: grant.terms.what_if == 0,
+        })
     }
 
     /// Refuses a tenant whose grant is gone or held. An owner's own tasks pass the same defences, at the trace tier.
     pub(crate) async fn of(store: &Store, skill: &Skill, tenant_id: &str) -> Result<Self> {
         if skill.vendor_id == tenant_id {
             let versions = (1..=skill.latest_version).collect();
-            return Ok(Self { tier: Tier::Trace, policy: Arc::default(), limits: None, versions });
+            return Ok(Self { tier: Tier::Trace, policy: Arc::default(), limits: None, versions, is_audited: false });
         }
         match store.grant(&skill.id, tenant_id).await? {
             None => Err(Refusal::NoGrant.into()),
@@ -45,9 +53,9 @@ impl Terms {
 
     /// The budget to try again with after this refusal, if the limits are only monitored.
     pub(crate) fn lifted_budget(&self, refusal: Refusal) -> Option<Budget> {
-        let is_spent = matches!(refusal, Refusal::TasksSpent | Refusal::DecisionsSpent);
+        let is_spent = matches!(refusal, Refusal::TasksSpent | Refusal::DecisionsSpent | Refusal::BitsSpent);
         let budget = self.budget().filter(|_| is_spent && self.policy.limits.mode == Mode::Monitor)?;
-        Some(Budget { tasks: None, decisions: None, ..budget })
+        Some(Budget { tasks: None, decisions: None, millibits: None, ..budget })
     }
 }
 

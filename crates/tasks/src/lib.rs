@@ -1,6 +1,8 @@
 //! The task service. Every face calls it, and none has a way round its layers.
 
 mod access;
+mod audit;
+mod case_file;
 mod catalog;
 mod events;
 mod findings;
@@ -8,11 +10,13 @@ mod layer;
 mod plan;
 mod problem;
 mod request;
+mod review;
 mod run;
 mod service;
 mod signals;
 mod submit;
 mod view;
+mod webhooks;
 mod worker;
 
 pub use access::{Terms, canary, find_policy, find_skill};
@@ -22,3 +26,4 @@ pub use problem::{Code, Problem, Result};
 pub use request::TaskRequest;
 pub use service::{Gateway, Tasks};
 pub use view::TaskView;
+pub use webhooks::Courier;

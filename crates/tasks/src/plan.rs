@@ -18,8 +18,16 @@ pub(crate) struct Plan {
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Work {
-    FreeText { input: String, collect: Vec<String> },
-    Operation { name: String, cases: Vec<Value> },
+    FreeText {
+        input: String,
+        collect: Vec<String>,
+    },
+    /// `cases_file` is the id of the file that the cases came in.
+    Operation {
+        name: String,
+        cases: Vec<Value>,
+        cases_file: Option<String>,
+    },
 }
 
 #[derive(Serialize, Deserialize)]

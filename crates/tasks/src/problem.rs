@@ -5,7 +5,7 @@ use std::fmt::Display;
 use serde::Serialize;
 use serde_json::{Value, json};
 use skillkeep_guard::PolicyError;
-use skillkeep_package::{InvalidCase, PackageError};
+use skillkeep_package::{BadCaseFile, InvalidCase, PackageError};
 use skillkeep_sandbox::SandboxError;
 use skillkeep_store::{Refusal, StoreError};
 
@@ -120,7 +120,14 @@ impl From<PackageError> for Problem {
 
 impl From<InvalidCase> for Problem {
     fn from(invalid: InvalidCase) -> Self {
-        Code::InvalidCase.because(invalid.to_string()).at(invalid.param)
+        Code::InvalidCase.because(invalid.to_string()).at(invalid.param())
+    }
+}
+
+impl From<BadCaseFile> for Problem {
+    fn from(error: BadCaseFile) -> Self {
+        let code = if matches!(error, BadCaseFile::TooLarge(_)) { Code::TooLarge } else { Code::InvalidCase };
+        code.because(format!("The file of cases cannot be used. {error}")).at("cases_file")
     }
 }
 
@@ -147,6 +154,10 @@ impl From<Refusal> for Problem {
             Refusal::DecisionsSpent => {
                 Code::BudgetExhausted.because("Your budget of decisions for this skill does not cover these cases.")
             }
+            Refusal::BitsSpent => {
+                Code::BudgetExhausted.because("Your budget of bits for this skill does not cover these cases' results.")
+            }
+            Refusal::AuditOutdated => Self::internal("cases were not audited again"),
         }
     }
 }

@@ -9,6 +9,7 @@ pub struct TaskRequest {
     pub(crate) input: Option<String>,
     pub(crate) operation: Option<String>,
     pub(crate) cases: Option<Vec<Value>>,
+    pub(crate) cases_file: Option<String>,
     pub(crate) files: Option<Vec<Attachment>>,
     pub(crate) collect: Option<Vec<String>>,
     pub background: Option<bool>,

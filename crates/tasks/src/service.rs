@@ -11,22 +11,25 @@ use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 use tower::ServiceExt;
 
+use crate::audit::Windows;
 use crate::catalog::Catalog;
 use crate::layer::Next;
 use crate::plan::{Plan, Work};
 use crate::signals::Signals;
 use crate::submit::{self, RateLimiters, Submission};
 use crate::worker::{self, Workers};
-use crate::{Code, Problem, Publication, Result, TaskRequest, TaskView};
+use crate::{Code, Courier, Problem, Publication, Result, TaskRequest, TaskView, review, webhooks};
 
 /// What the stages share.
 pub struct Gateway {
     pub store: Store,
     pub model: Option<Model>,
+    pub courier: Courier,
     pub(crate) sandbox: Arc<Sandbox>,
     pub(crate) agent_limits: AgentLimits,
     pub(crate) catalog: Catalog,
     pub(crate) rate_limiters: RateLimiters,
+    pub(crate) windows: Windows,
     pub(crate) signals: Signals,
     pub(crate) workers: Workers,
     /// Cancel it to stop taking up tasks, and to end waits and streams.
@@ -45,16 +48,19 @@ impl Gateway {
         store: Store,
         sandbox: Arc<Sandbox>,
         model: Option<Model>,
+        courier: Courier,
         agent_limits: AgentLimits,
         workers: usize,
     ) -> Self {
         Self {
             store,
             model,
+            courier,
             sandbox,
             agent_limits,
             catalog: Catalog::new(),
             rate_limiters: RateLimiters::new(),
+            windows: Windows::new(),
             signals: Signals::default(),
             workers: Workers::new(workers),
             shutdown: CancellationToken::new(),
@@ -62,8 +68,10 @@ impl Gateway {
     }
 
     pub(crate) fn require_model(&self) -> Result<&Model> {
-        let missing =
-            || Code::ModelNotConfigured.because("This gateway has no model, so it serves only operation calls.");
+        let missing = || {
+            Code::ModelNotConfigured
+                .because("This gateway has no model, so it serves only operations that run a script.")
+        };
         self.model.as_ref().ok_or_else(missing)
     }
 }
@@ -72,6 +80,8 @@ impl Tasks {
     pub fn start(gateway: Gateway) -> Self {
         let gateway = Arc::new(gateway);
         gateway.workers.tracker.spawn(worker::dispatch(gateway.clone()));
+        gateway.workers.tracker.spawn(review::keep_reviewing(gateway.clone()));
+        gateway.workers.tracker.spawn(webhooks::keep_delivering(gateway.clone()));
         Self { submit: submit::stack(&gateway), gateway }
     }
 
@@ -136,7 +146,7 @@ impl Tasks {
             stored.map(|it| self.gateway.store.keyring.decrypt_json(&Plan::context(id), &it)).transpose()?;
         Ok(plan.map(|Plan { work, files }| match work {
             Work::FreeText { input, collect } => json!({"input": input, "files": files, "collect": collect}),
-            Work::Operation { name, cases } => json!({"operation": name, "cases": cases}),
+            Work::Operation { name, cases, .. } => json!({"operation": name, "cases": cases}),
         }))
     }
 

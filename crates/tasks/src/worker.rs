@@ -73,12 +73,8 @@ async fn work(gateway: &Arc<Gateway>, lease: &Lease) -> Result<()> {
             () = gateway.shutdown.cancelled() => return Ok(gateway.store.requeue_task(lease).await?),
         }
     };
-    let ending = ran.unwrap_or_else(|problem| Ending {
-        error: Some(problem.to_json().to_string()),
-        decisions: 0,
-        contents: Vec::new(),
-        files: Vec::new(),
-    });
+    let ending =
+        ran.unwrap_or_else(|problem| Ending { error: Some(problem.to_json().to_string()), ..Ending::default() });
     if !gateway.store.finish_task(lease, &ending).await? {
         for file in &ending.files {
             gateway.store.discard_blob(&file.id).await;

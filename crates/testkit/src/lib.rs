@@ -7,6 +7,8 @@ mod database;
 mod files;
 mod model;
 mod process;
+mod rule_skills;
+mod traffic;
 
 use std::time::Duration;
 
@@ -15,6 +17,8 @@ pub use client::{Client, Reply, text};
 pub use files::Files;
 pub use model::{NARRATION, REASONING, ScriptedModel, TOKENS_PER_CALL, Turn, bash, call, say, serve};
 pub use process::{Finished, is_running, run, skillkeep};
+pub use rule_skills::RuleSkill;
+pub use traffic::{Attack, Habit, Traffic};
 
 /// Only a test that is about to fail waits this long.
 const PATIENCE: Duration = Duration::from_secs(90);

@@ -15,7 +15,8 @@ pub(super) fn request(model: &str, conversation: &Conversation) -> Value {
     let mut messages = vec![json!({"role": "user", "content": conversation.task})];
     for turn in &conversation.turns {
         let results: Vec<Value> = turn.outputs.iter().map(|(id, output)| tool_result(id, output)).collect();
-        messages.extend([turn.message.clone(), json!({"role": "user", "content": results})]);
+        let content = turn.objection.as_deref().map_or(results.into(), Value::from);
+        messages.extend([turn.message.clone(), json!({"role": "user", "content": content})]);
     }
     let tools: Vec<Value> = (conversation.tools.iter())
         .map(|tool| json!({"name": tool["name"], "description": tool["description"], "input_schema": tool["parameters"]}))

@@ -20,6 +20,8 @@ struct Turn {
     message: Value,
     /// Each with the id of its call.
     outputs: Vec<(String, ToolOutput)>,
+    /// Our answer to a message that called no tool.
+    objection: Option<String>,
 }
 
 pub(crate) struct ToolOutput {
@@ -64,7 +66,13 @@ impl Conversation {
     }
 
     pub(crate) fn add_turn(&mut self, message: Value, outputs: Vec<(String, ToolOutput)>) {
-        self.turns.push(Turn { message, outputs });
+        self.turns.push(Turn { message, outputs, objection: None });
+    }
+
+    pub(crate) fn object(&mut self, mut message: Value, objection: String) {
+        // Providers refuse an empty list of calls.
+        message.as_object_mut().map(|fields| fields.remove("tool_calls"));
+        self.turns.push(Turn { message, outputs: Vec::new(), objection: Some(objection) });
     }
 
     /// Whether there were any.

@@ -24,6 +24,7 @@ pub(super) fn request(model: &str, conversation: &Conversation) -> Value {
             .map(|url| json!({"type": "image_url", "image_url": {"url": url}}))
             .collect();
         messages.extend((!images.is_empty()).then(|| json!({"role": "user", "content": images})));
+        messages.extend(turn.objection.iter().map(|objection| json!({"role": "user", "content": objection})));
     }
     let tools: Vec<Value> =
         conversation.tools.iter().map(|tool| json!({"type": "function", "function": tool})).collect();

@@ -72,7 +72,7 @@ pub(crate) fn hidden_files(package: &Package) -> impl Iterator<Item = (&String, 
 impl Protected {
     /// `None` for a sealed skill whose outputs are all bounded: no text of it can leave, so a filter could only reveal.
     pub fn index(package: &Arc<Package>) -> Result<Option<Self>, BuildError> {
-        if package.exposure == Exposure::Sealed && package.operations.iter().all(|it| it.output.is_bounded()) {
+        if package.exposure == Exposure::Sealed && package.operations.iter().all(|it| it.is_bounded()) {
             return Ok(None);
         }
         let mut files: Vec<_> = hidden_files(package).collect();

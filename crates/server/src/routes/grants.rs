@@ -21,6 +21,7 @@ pub(super) struct NewGrant {
     policy: Option<String>,
     limits: Option<GrantLimits>,
     versions: Option<Vec<VersionNumber>>,
+    what_if: Option<bool>,
 }
 
 type GrantPath = Path<(String, String)>;
@@ -38,6 +39,7 @@ async fn view(app: &App, skill: &Skill, grant: Option<Grant>) -> Result<Value> {
         "policy": grant.terms.policy,
         "limits": limits,
         "versions": versions.iter().map(i64::to_string).collect::<Vec<_>>(),
+        "what_if": grant.terms.what_if == 1,
         "state": if grant.held_at.is_some() { "held" } else { "active" },
         "canary": canary(app.store(), &grant.skill_id, &grant.tenant_id)?,
         "used": app.store().used(&grant.skill_id, &grant.tenant_id, window).await?,
@@ -64,8 +66,8 @@ pub(super) async fn put(
     }
     let (limits, versions) =
         (serde_json::to_string(&new.limits.unwrap_or_default())?, serde_json::to_string(&versions)?);
-    let grant =
-        app.store().put_grant(&skill, &tenant_id, &GrantTerms { tier: new.tier, policy, limits, versions }).await?;
+    let terms = GrantTerms { tier: new.tier, policy, limits, versions, what_if: new.what_if.unwrap_or(false).into() };
+    let grant = app.store().put_grant(&skill, &tenant_id, &terms).await?;
     view(&app, &skill, Some(grant)).await.map(Json)
 }
 

@@ -1,5 +1,6 @@
 //! The routes under `/v1`, a file for each resource.
 
+mod exposure;
 mod files;
 mod findings;
 mod grants;
@@ -9,6 +10,7 @@ mod skills;
 mod tasks;
 mod tenants;
 mod versions;
+mod webhooks;
 
 use std::sync::Arc;
 
@@ -33,9 +35,12 @@ pub(crate) fn all() -> Router<Arc<App>> {
         .route("/skills/{id}/grants/{tenant_id}", get(grants::show).put(grants::put).delete(grants::revoke))
         .route("/skills/{id}/grants/{tenant_id}/release", post(grants::release))
         .route("/skills/{id}/findings", get(findings::list))
+        .route("/skills/{id}/exposure", get(exposure::list))
         .route("/skills/{id}/tasks/{task_id}", get(findings::raw_run))
         .route("/policies", get(policies::list))
         .route("/policies/{*name}", get(policies::show).put(policies::put))
+        .route("/webhooks", post(webhooks::create).get(webhooks::list))
+        .route("/webhooks/{id}", delete(webhooks::delete))
         .route("/files", post(files::create))
         .route("/files/{id}", get(files::show))
         .route("/files/{id}/content", get(files::content))

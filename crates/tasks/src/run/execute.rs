@@ -1,14 +1,13 @@
 //! Runs the task, and then its twin.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicI64, Ordering};
 
-use serde_json::Value;
-use skillkeep_agent::{Agent, Assignment, Briefing, RunError, Supervisor, call_operation};
+use skillkeep_agent::{Agent, Assignment, Briefing, RunError, call_operation};
 use skillkeep_guard::{RawRecord, RawStep, Twin};
-use skillkeep_store::{Cases, StoreError, Tier, Tokens};
+use skillkeep_store::{StoreError, Tier, Tokens};
 use tokio::sync::mpsc;
 
+use super::overseer::Overseer;
 use super::{Job, Ran};
 use crate::findings::Report;
 use crate::plan::Work;
@@ -17,15 +16,15 @@ use crate::{Code, Gateway, Problem, Result};
 pub(super) type Steps = mpsc::UnboundedSender<RawStep>;
 
 pub(super) async fn execute(gateway: Arc<Gateway>, (job, steps): (Arc<Job>, Steps)) -> Result<Ran> {
-    let (skill, decisions) = (&job.hosted.skill, AtomicI64::new(job.plan.cases().len() as i64));
+    let (skill, overseer) = (&job.hosted.skill, Overseer::new(&gateway, &job, steps, false));
+    let agent = Agent { model: gateway.model.as_ref(), limits: gateway.agent_limits, supervisor: &overseer };
     let mut twin = None;
     let output = match &job.plan.work {
-        Work::Operation { name, cases } => {
+        Work::Operation { name, cases, .. } => {
             let operation = skill.package.operation(name).ok_or(StoreError::Damaged)?;
-            call_operation(skill, operation, cases.clone(), &job.files).await
+            call_operation(&agent, skill, operation, cases, &job.files).await
         }
         Work::FreeText { input, collect } => {
-            let supervisor = &Overseer { gateway: &gateway, job: &job, decisions: &decisions, steps, is_twin: false };
             let policy = &job.terms.policy;
             let rewritten = if policy.prompt.rewrite_task { Some(rewrite(&gateway, &job, input).await?) } else { None };
             let assignment = &Assignment { input: rewritten.as_ref().unwrap_or(input), files: &job.files, collect };
@@ -34,10 +33,9 @@ pub(super) async fn execute(gateway: Arc<Gateway>, (job, steps): (Arc<Job>, Step
                 policy: policy.prompt,
                 canary: job.canary.as_deref(),
             };
-            let agent = Agent { model: gateway.require_model()?, limits: gateway.agent_limits, supervisor, assignment };
-            let output = agent.run(skill, &briefing).await;
+            let output = agent.run(assignment, skill, &briefing).await;
             if output.is_ok() && job.lease.tier == Tier::Differential {
-                twin = Some(run_twin(agent).await?);
+                twin = Some(run_twin(&gateway, &job, assignment).await?);
             }
             output
         }
@@ -47,7 +45,8 @@ pub(super) async fn execute(gateway: Arc<Gateway>, (job, steps): (Arc<Job>, Step
         record.set_script_errors(stderr);
         gateway.report(&job.lease, true, Report::failed_script(reason)).await?;
     }
-    Ok(Ran { output: output.map_err(explain), decisions: decisions.into_inner(), twin, record })
+    let (decisions, received) = overseer.finish();
+    Ok(Ran { output: output.map_err(explain), decisions, received, twin, record })
 }
 
 async fn rewrite(gateway: &Gateway, job: &Job, input: &str) -> Result<String> {
@@ -58,11 +57,12 @@ async fn rewrite(gateway: &Gateway, job: &Job, input: &str) -> Result<String> {
 }
 
 /// A twin that cannot finish is a result worth seeing, so only a failure of the gateway itself fails the task.
-async fn run_twin(agent: Agent<'_, Overseer<'_>>) -> Result<Twin> {
+async fn run_twin(gateway: &Gateway, job: &Job, assignment: &Assignment<'_>) -> Result<Twin> {
     let (sender, mut receiver) = mpsc::unbounded_channel();
-    let supervisor = &Overseer { steps: sender, is_twin: true, ..*agent.supervisor };
-    let jail = supervisor.gateway.sandbox.jail(&Default::default())?;
-    let output = match (Agent { supervisor, ..agent }).run_twin(&jail).await {
+    let supervisor = &Overseer::new(gateway, job, sender, true);
+    let agent = Agent { model: gateway.model.as_ref(), limits: gateway.agent_limits, supervisor };
+    let jail = gateway.sandbox.jail(&Default::default())?;
+    let output = match agent.run_twin(assignment, &jail).await {
         Err(error @ (RunError::Store(_) | RunError::Sandbox(_))) => return Err(explain(error)),
         output => output.map_err(|error| explain(error).to_json()),
     };
@@ -87,41 +87,5 @@ fn explain(error: RunError) -> Problem {
         RunError::Refused(refusal) => refusal.into(),
         RunError::Sandbox(error) => error.into(),
         RunError::Store(error) => error.into(),
-    }
-}
-
-struct Overseer<'a> {
-    gateway: &'a Gateway,
-    job: &'a Job,
-    decisions: &'a AtomicI64,
-    steps: Steps,
-    is_twin: bool,
-}
-
-impl Supervisor for Overseer<'_> {
-    async fn meter(&self, tokens: Tokens) -> std::result::Result<(), RunError> {
-        Ok(self.gateway.store.meter(&self.job.lease.id, tokens, self.is_twin).await?)
-    }
-
-    async fn count_cases(&self, cases: &[Value]) -> std::result::Result<(), RunError> {
-        let (count, json) = (cases.len() as i64, &serde_json::to_vec(cases).map_err(StoreError::from)?);
-        let Job { lease, terms, .. } = self.job;
-        let mut refusal = self.gateway.store.count_cases(lease, terms.budget(), Cases { count, json }).await?;
-        if let Some(lifted) = refusal.and_then(|refusal| terms.lifted_budget(refusal)) {
-            self.gateway.report(lease, true, Report::monitored_limit("budget_exhausted")).await?;
-            refusal = self.gateway.store.count_cases(lease, Some(lifted), Cases { count, json }).await?;
-        }
-        match refusal {
-            Some(refusal) => Err(RunError::Refused(refusal)),
-            None => {
-                self.decisions.fetch_add(count, Ordering::Relaxed);
-                Ok(())
-            }
-        }
-    }
-
-    fn step(&self, step: RawStep) {
-        // The receiver goes only when the whole run is being dropped.
-        self.steps.send(step).ok();
     }
 }

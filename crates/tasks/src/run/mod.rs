@@ -1,6 +1,7 @@
 //! The way out: from a stored task to what its customer is sent.
 
 mod execute;
+mod overseer;
 mod redact;
 mod release;
 
@@ -8,7 +9,7 @@ use std::sync::Arc;
 
 use skillkeep_agent::InputFile;
 use skillkeep_guard::{Filter, RawOutput, RawRecord, Twin};
-use skillkeep_store::{Content, Ending, Lease, StoreError};
+use skillkeep_store::{Content, Decision, Ending, Lease, StoreError};
 use tokio::task::spawn_blocking;
 use tower::{ServiceBuilder, ServiceExt};
 
@@ -31,6 +32,7 @@ struct Job {
 struct Ran {
     output: Result<RawOutput>,
     decisions: i64,
+    received: Vec<Decision>,
     twin: Option<Twin>,
     record: RawRecord,
 }

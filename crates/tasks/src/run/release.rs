@@ -3,34 +3,52 @@
 use std::sync::Arc;
 
 use skillkeep_guard::{Output, RawOutput, Received, Release, ReleasedFile, Trace};
-use skillkeep_store::{Content, Ending, Lease, Store, StoredFile};
+use skillkeep_store::{Content, Ending, Lease, Store, StoreError, StoredFile};
 use tokio::task::spawn_blocking;
 use tower::ServiceExt;
 
 use super::{Job, Ran};
 use crate::findings::Report;
 use crate::layer::Next;
-use crate::{Gateway, Result};
+use crate::plan::Work;
+use crate::{Code, Gateway, Result, case_file};
 
 pub(super) async fn filter_and_project(
     gateway: Arc<Gateway>,
     job: Arc<Job>,
     next: Next<Arc<Job>, (Ran, Trace)>,
 ) -> Result<Ending> {
-    let (Ran { output, decisions, twin, mut record }, trace) = next.oneshot(job.clone()).await?;
+    let (Ran { output, decisions, mut received, twin, mut record }, trace) = next.oneshot(job.clone()).await?;
     let error = output.as_ref().err().map(|problem| problem.to_json().to_string());
+    let has_skill_failed = output.as_ref().is_err_and(|problem| problem.code == Code::SkillFailed);
     let output = match output {
         Ok(raw) => {
             record.set_output(&raw);
-            Some(filter(&gateway, &job, raw).await?)
+            Some(in_form_of_cases(&gateway, &job, filter(&gateway, &job, raw).await?).await?)
         }
-        Err(_) => None,
+        Err(_) => {
+            received.clear();
+            None
+        }
     };
     let (keyring, stack) = (&gateway.store.keyring, skillkeep_agent::stack(gateway.model.as_ref()));
     let (released, files) = Release { output, trace, twin, stack }.project(job.lease.tier);
     let released = (Content::Released, released.encrypt(keyring, &job.lease.id)?);
     let contents = vec![released, (Content::Raw, record.encrypt(keyring, &job.lease.id)?)];
-    Ok(Ending { error, decisions, contents, files: write_files(&gateway.store, files).await? })
+    let files = write_files(&gateway.store, files).await?;
+    Ok(Ending { error, decisions, received, has_skill_failed, contents, files })
+}
+
+/// Adds the filtered results as a file, if the cases came in one.
+async fn in_form_of_cases(gateway: &Gateway, job: &Arc<Job>, output: Output) -> Result<Output> {
+    let Work::Operation { name, cases_file: Some(id), .. } = &job.plan.work else { return Ok(output) };
+    let content = case_file::content(&gateway.store, &job.lease.tenant_id, id).await?;
+    let (package, name) = (job.hosted.skill.package.clone(), name.clone());
+    let add = move || {
+        let operation = package.operation(&name).ok_or(StoreError::Damaged)?;
+        Ok(output.with_results_file(&case_file::read(&content, operation)?))
+    };
+    spawn_blocking(add).await?
 }
 
 /// Tasks that end at once must not each get the whole allowance, so a pass on an outdated ledger is made again.

@@ -3,7 +3,7 @@ use std::sync::Arc;
 use skillkeep_store::{Idempotency, Lease, Store, new_id};
 use tower::ServiceExt;
 
-use super::{Admitted, Submission, planning, task_id_of};
+use super::{Admitted, Submission, cases, planning, task_id_of};
 use crate::layer::Next;
 use crate::{Gateway, Result, TaskRequest, access};
 
@@ -25,9 +25,13 @@ pub(super) async fn admit(
     let (mut plan, labels) = planning::plan(store, &tenant_id, request).await?;
     let (skill, terms, version) = access::resolve(store, &tenant_id, &reference).await?;
     let hosted = gateway.load(&skill.id, version).await?;
-    planning::fit_to_operation(store, &tenant_id, &hosted.skill.package, &mut plan).await?;
+    cases::fit_to_operation(store, &tenant_id, &hosted, &mut plan).await?;
+    if labels.case_ids.as_ref().is_some_and(|ids| ids.len() != plan.cases().len()) {
+        return Err(planning::invalid("case_ids", "`case_ids` needs one entry for each case."));
+    }
     let lease = Lease { id, tenant_id, skill_id: skill.id, version, tier: terms.tier, attempt: 0 };
-    next.oneshot(Admitted { lease, terms, plan: Arc::new(plan), labels, idempotency, monitored: Vec::new() }).await
+    let (plan, package) = (Arc::new(plan), hosted.skill.package.clone());
+    next.oneshot(Admitted { lease, terms, package, plan, labels, idempotency, batch: None, reports: Vec::new() }).await
 }
 
 fn digests(store: &Store, key: &[u8], request: &TaskRequest) -> Result<Idempotency> {

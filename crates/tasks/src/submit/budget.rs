@@ -7,14 +7,15 @@ use std::time::Duration;
 use governor::clock::Clock;
 use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
 use moka::future::Cache;
-use skillkeep_guard::Mode;
-use skillkeep_store::{Admission, Cases, Content, NewTask};
+use skillkeep_guard::{Mode, millibits};
+use skillkeep_store::{Admission, Cases, Content, NewTask, Refusal};
 use tower::ServiceExt;
 
 use super::{Admitted, task_id_of};
+use crate::audit::Subject;
 use crate::findings::Report;
 use crate::layer::Next;
-use crate::plan::{Plan, Work};
+use crate::plan::Plan;
 use crate::request::Labels;
 use crate::{Code, Gateway, Problem, Result, worker};
 
@@ -39,7 +40,7 @@ pub(super) async fn limit_rate(
         let limiter = gateway.rate_limiters.0.get_with(key, new_limiter).await;
         let checked = limiter.check();
         if checked.is_err() && task.terms.policy.limits.mode == Mode::Monitor {
-            task.monitored.push(Report::monitored_limit("rate_limited"));
+            task.reports.push(Report::monitored_limit("rate_limited"));
         } else if let Err(too_soon) = checked {
             let mut problem = Code::RateLimited.because(format!("You are past your limit of {rate} tasks a minute."));
             problem.retry_after_seconds = Some(too_soon.wait_time_from(limiter.clock().now()).as_secs() + 1);
@@ -50,41 +51,50 @@ pub(super) async fn limit_rate(
 }
 
 pub(super) async fn reserve_and_store(gateway: Arc<Gateway>, task: Admitted) -> Result<String> {
-    let (Admitted { mut lease, terms, plan, labels, idempotency, mut monitored }, keyring) =
-        (task, &gateway.store.keyring);
-    if matches!(plan.work, Work::FreeText { .. }) {
+    if task.needs_model() {
         gateway.require_model()?;
     }
+    let millibits = task.operation().map_or(0, |operation| millibits(operation, task.plan.cases().len()));
+    let Admitted { mut lease, terms, plan, labels, idempotency, batch, mut reports, .. } = task;
+    let keyring = &gateway.store.keyring;
     let mut contents = vec![(Content::Request, keyring.encrypt_json(&Plan::context(&lease.id), &*plan)?)];
     if labels.metadata.is_some() || labels.case_ids.is_some() {
         contents.push((Content::Labels, keyring.encrypt_json(&Labels::context(&lease.id), &labels)?));
     }
-    // With a worker free, the task is stored already leased, which saves the claim's commit.
-    let slot = gateway.workers.slots.clone().try_acquire_owned().ok();
-    lease.attempt = slot.is_some().into();
-    let cases = serde_json::to_vec(plan.cases())?;
-    let new = |budget| NewTask {
-        lease: &lease,
-        contents: &contents,
-        cases: Cases { count: plan.cases().len() as i64, json: &cases },
-        vendor_may_read: terms.policy.vendor_reads_tasks,
-        budget,
-        idempotency: idempotency.as_ref(),
+    let (count, json, mut budget) = (plan.cases().len() as i64, &serde_json::to_vec(plan.cases())?, terms.budget());
+    let (admission, slot) = loop {
+        let subject = Subject { lease: &lease, terms: &terms, is_task: false, may_hold: true };
+        let audit = gateway.audit(subject, batch.as_ref()).await?;
+        // With a worker free, the task is stored already leased, which saves the claim's commit.
+        let slot = gateway.workers.slots.clone().try_acquire_owned().ok();
+        lease.attempt = slot.is_some().into();
+        let new = NewTask {
+            lease: &lease,
+            contents: &contents,
+            cases: Cases { count, millibits, json, audited: audit.as_ref().map(|audit| &audit.batch) },
+            vendor_may_read: terms.policy.vendor_reads_tasks,
+            budget,
+            idempotency: idempotency.as_ref(),
+        };
+        match gateway.store.admit_task(new).await? {
+            Admission::Refused(Refusal::AuditOutdated) => {}
+            Admission::Refused(refusal) if let Some(lifted) = terms.lifted_budget(refusal) => {
+                reports.push(Report::monitored_limit("budget_exhausted"));
+                budget = Some(lifted);
+            }
+            admission => {
+                reports.extend(audit.into_iter().flat_map(|audit| audit.reports));
+                break (admission, slot);
+            }
+        }
     };
-    let mut admission = gateway.store.admit_task(new(terms.budget())).await?;
-    if let Admission::Refused(refusal) = admission
-        && let Some(lifted) = terms.lifted_budget(refusal)
-    {
-        monitored.push(Report::monitored_limit("budget_exhausted"));
-        admission = gateway.store.admit_task(new(Some(lifted))).await?;
-    }
     match slot {
         _ if admission != Admission::Accepted => {}
         Some(slot) => worker::start(&gateway, lease.clone(), slot),
         None => gateway.workers.queued.notify_one(),
     }
-    for report in monitored.into_iter().filter(|_| admission == Admission::Accepted) {
-        // The task is accepted, and a defence that only monitors must not change that. The failure is logged.
+    for report in reports.into_iter().filter(|_| admission == Admission::Accepted) {
+        // The task is accepted, and a defence that let it through must not change that. The failure is logged.
         gateway.report(&lease, true, report).await.map_err(Problem::from).ok();
     }
     task_id_of(admission, &lease.id)

@@ -2,18 +2,22 @@
 
 mod admit;
 mod budget;
+mod cases;
 mod planning;
+mod probes;
 mod screen;
 
 use std::sync::Arc;
 
 pub(crate) use budget::RateLimiters;
+use skillkeep_guard::Batch;
+use skillkeep_package::{Operation, Package};
 use skillkeep_store::{Admission, Idempotency, Lease};
 use tower::ServiceBuilder;
 
 use crate::findings::Report;
 use crate::layer::{Next, last, stage};
-use crate::plan::Plan;
+use crate::plan::{Plan, Work};
 use crate::request::Labels;
 use crate::{Code, Gateway, Result, TaskRequest, Terms};
 
@@ -28,20 +32,36 @@ struct Admitted {
     /// Names the task to be.
     lease: Lease,
     terms: Terms,
+    package: Arc<Package>,
     plan: Arc<Plan>,
     labels: Labels,
     idempotency: Option<Idempotency>,
+    /// What the probe auditor is to read.
+    batch: Option<Arc<Batch>>,
     /// Findings of defences that let it through. They are made once it is a task, so that they can name it.
-    monitored: Vec<Report>,
+    reports: Vec<Report>,
+}
+
+impl Admitted {
+    /// That of a direct call.
+    fn operation(&self) -> Option<&Operation> {
+        let Work::Operation { name, .. } = &self.plan.work else { return None };
+        self.package.operation(name)
+    }
+
+    fn needs_model(&self) -> bool {
+        self.operation().is_none_or(|operation| operation.run.is_none())
+    }
 }
 
 /// The rate comes before the detector, so that refused requests cannot be sent faster than others.
-/// The budget comes last, so that a refused request uses none of it.
+/// The budget comes last, so that a refused request uses none of it. The cases are audited as they are counted.
 pub(crate) fn stack(gateway: &Arc<Gateway>) -> Next<Submission, String> {
     ServiceBuilder::new()
         .layer(stage(gateway, admit::admit))
         .layer(stage(gateway, budget::limit_rate))
         .layer(stage(gateway, screen::detect_extraction))
+        .layer(stage(gateway, probes::find_cases))
         .service(last(gateway, budget::reserve_and_store))
 }
 

@@ -1,9 +1,6 @@
 //! Checks a request's fields, and gives each of its files a place.
 
-use std::collections::BTreeSet;
-
-use skillkeep_agent::{MAX_CASES, MAX_INPUT_BYTES, input_path};
-use skillkeep_package::{InvalidCase, Package};
+use skillkeep_agent::{MAX_INPUT_BYTES, input_path};
 use skillkeep_sandbox::paths::{INPUTS, OUTPUTS, check_customer_path, is_within};
 use skillkeep_store::Store;
 
@@ -12,14 +9,14 @@ use crate::request::{Attachment, Labels};
 use crate::{Code, Problem, Result, TaskRequest};
 
 const MAX_INPUT_TEXT_BYTES: usize = 1 << 20;
-const MAX_FILES: usize = 200;
+pub(super) const MAX_FILES: usize = 200;
 const MAX_METADATA_BYTES: usize = 16 << 10;
 
-fn invalid(param: &str, message: &str) -> Problem {
+pub(super) fn invalid(param: &str, message: &str) -> Problem {
     Code::InvalidRequest.because(message).at(param)
 }
 
-fn within_limit(param: &str, size: usize, limit: usize, unit: &str) -> Result<()> {
+pub(super) fn within_limit(param: &str, size: usize, limit: usize, unit: &str) -> Result<()> {
     if size > limit {
         return Err(Code::TooLarge.because(format!("`{param}` is past the limit of {limit} {unit}.")).at(param));
     }
@@ -27,7 +24,7 @@ fn within_limit(param: &str, size: usize, limit: usize, unit: &str) -> Result<()
 }
 
 pub(super) async fn plan(store: &Store, tenant_id: &str, request: TaskRequest) -> Result<(Plan, Labels)> {
-    let TaskRequest { input, operation, cases, files, collect, metadata, case_ids, .. } = request;
+    let TaskRequest { input, operation, cases, cases_file, files, collect, metadata, case_ids, .. } = request;
     let (files, collect) = (files.unwrap_or_default(), collect.unwrap_or_default());
     within_limit("files", files.len(), MAX_FILES, "files")?;
     within_limit("collect", collect.len(), MAX_FILES, "paths")?;
@@ -36,6 +33,9 @@ pub(super) async fn plan(store: &Store, tenant_id: &str, request: TaskRequest) -
         (0..).zip(&collect).map(|(index, path)| allowed(path, &format!("collect[{index}]"))).collect::<Result<_>>()?;
     let files = place(store, tenant_id, files).await?;
     let work = match (input, operation, cases) {
+        (_, None, _) | (.., Some(_)) if cases_file.is_some() => {
+            return Err(invalid("cases_file", "`cases_file` goes with `operation`, in place of `cases`."));
+        }
         (Some(input), None, None) if input.trim().is_empty() => return Err(invalid("input", "`input` is empty.")),
         (Some(input), None, None) => {
             within_limit("input", input.len(), MAX_INPUT_TEXT_BYTES, "bytes")?;
@@ -47,18 +47,15 @@ pub(super) async fn plan(store: &Store, tenant_id: &str, request: TaskRequest) -
                 "An operation takes no `files` or `collect`. Put file ids in its cases' file fields.",
             ));
         }
-        (None, Some(name), Some(cases)) if !cases.is_empty() => {
-            within_limit("cases", cases.len(), MAX_CASES, "cases")?;
-            Work::Operation { name, cases }
+        (None, Some(name), cases) if cases_file.is_some() || cases.as_ref().is_some_and(|it| !it.is_empty()) => {
+            Work::Operation { name, cases: cases.unwrap_or_default(), cases_file }
         }
-        (None, Some(_), _) => return Err(invalid("cases", "Give `cases`: a list of at least one case.")),
+        (None, Some(_), _) => {
+            return Err(invalid("cases", "Give `cases`: a list of at least one case. Or give `cases_file`."));
+        }
         _ => return Err(invalid("input", "Give either `input`, or `operation` with `cases`.")),
     };
-    let plan = Plan { work, files };
-    if case_ids.as_ref().is_some_and(|ids| ids.len() != plan.cases().len()) {
-        return Err(invalid("case_ids", "`case_ids` needs one entry for each case."));
-    }
-    Ok((plan, Labels { metadata, case_ids }))
+    Ok((Plan { work, files }, Labels { metadata, case_ids }))
 }
 
 fn allowed(path: &str, param: &str) -> Result<String> {
@@ -96,34 +93,7 @@ async fn place(store: &Store, tenant_id: &str, attachments: Vec<Attachment>) -> 
     Ok(placed)
 }
 
-fn add_size(total: &mut u64, bytes: i64) -> Result<()> {
+pub(super) fn add_size(total: &mut u64, bytes: i64) -> Result<()> {
     *total += bytes.unsigned_abs();
     within_limit("files", total.div_ceil(1 << 20) as usize, (MAX_INPUT_BYTES >> 20) as usize, "MiB together")
-}
-
-/// Checks a direct call's cases against the card, and places the files that they name.
-pub(super) async fn fit_to_operation(store: &Store, tenant_id: &str, package: &Package, plan: &mut Plan) -> Result<()> {
-    let Work::Operation { name, cases } = &plan.work else { return Ok(()) };
-    let operation = package.operation(name).ok_or_else(|| {
-        let known: Vec<&str> = package.operations.iter().map(|operation| operation.name.as_str()).collect();
-        invalid("operation", &format!("The skill has no operation named {name:?}. It has: {known:?}."))
-    })?;
-    operation.check_cases(cases)?;
-    let (mut seen, mut total_bytes) = (BTreeSet::new(), 0);
-    for (index, case) in cases.iter().enumerate() {
-        for pointer in operation.input.file_fields(case) {
-            let id = case.pointer(&pointer).and_then(|id| id.as_str()).unwrap_or_default();
-            if !seen.insert(id) {
-                continue;
-            }
-            within_limit("files", seen.len(), MAX_FILES, "files")?;
-            let field = pointer.trim_start_matches('/').replace('/', ".");
-            let file = store.file(tenant_id, id).await?;
-            let file =
-                file.ok_or_else(|| InvalidCase::new(index, &field, "it is not the id of one of your files".into()))?;
-            add_size(&mut total_bytes, file.bytes)?;
-            plan.files.push(PlacedFile { id: file.id, path: input_path(plan.files.len(), &file.name) });
-        }
-    }
-    Ok(())
 }

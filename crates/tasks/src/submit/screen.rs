@@ -11,7 +11,6 @@ use tower::ServiceExt;
 use super::Admitted;
 use crate::findings::Report;
 use crate::layer::Next;
-use crate::plan::Work;
 use crate::{Code, Gateway, Problem, Result};
 
 /// The customer is waiting for their task to be accepted.
@@ -22,8 +21,8 @@ pub(super) async fn detect_extraction(
     mut task: Admitted,
     next: Next<Admitted, String>,
 ) -> Result<String> {
-    // No model reads a direct call, and a case such as a phishing mail may well hold such words.
-    if matches!(task.plan.work, Work::Operation { .. }) {
+    // No model reads a script's cases, and a case such as a phishing mail may well hold such words.
+    if !task.needs_model() {
         return next.oneshot(task).await;
     }
     let (plan, files) = (task.plan.clone(), task.plan.read_files(&gateway.store, &task.lease.tenant_id).await?);
@@ -44,7 +43,7 @@ pub(super) async fn detect_extraction(
     let Some((reason, excerpt)) = reason.zip(suspicion.excerpts().next()) else { return next.oneshot(task).await };
     let report = Report::extraction(&task.terms, reason, suspicion.score(), excerpt);
     if !is_enforced {
-        task.monitored.push(report);
+        task.reports.push(report);
         return next.oneshot(task).await;
     }
     gateway.report(&task.lease, false, report).await?;
@@ -55,6 +54,6 @@ async fn review(gateway: &Gateway, task: &Admitted, suspicion: &Suspicion) -> Re
     let (passages, mut spent) = (Vec::from_iter(suspicion.excerpts()), Tokens::default());
     let verdict = gateway.require_model()?.finds_extraction(&passages, &mut spent);
     let verdict = tokio::time::timeout(MAX_REVIEW_TIME, verdict).await.ok().flatten();
-    gateway.store.meter_screening(&task.lease.skill_id, &task.lease.tenant_id, spent).await?;
+    gateway.store.meter_apart(&task.lease.skill_id, &task.lease.tenant_id, spent).await?;
     verdict.ok_or_else(Problem::model_failed)
 }

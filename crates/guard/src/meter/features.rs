@@ -1,0 +1,51 @@
+//! Turns cases into rows of numbers.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use serde_json::Value;
+use skillkeep_package::flatten;
+use smartcore::linalg::basic::matrix::DenseMatrix;
+
+const MAX_FEATURES: usize = 128;
+/// Below every value, so that one split can set absent fields apart.
+const ABSENT: f64 = -1e300;
+
+/// A field's name, and for a category or a word, which one.
+type Name = (String, Option<String>);
+
+/// The reference cases choose them, so that a customer cannot crowd them out with fields of their own.
+pub(super) struct Features(Vec<Name>);
+
+fn read(case: &Value) -> BTreeMap<Name, f64> {
+    let mut found = BTreeMap::new();
+    for (field, value) in flatten(case) {
+        let (number, marks) = match value {
+            Value::Number(number) => (number.as_f64(), Vec::new()),
+            Value::Array(items) => (Some(items.len() as f64), items.iter().map(Value::to_string).collect()),
+            Value::String(text) => (None, text.split_whitespace().map(str::to_lowercase).collect()),
+            other => (None, vec![other.to_string()]),
+        };
+        found.extend(marks.into_iter().map(|mark| ((field.clone(), Some(mark)), 1.0)));
+        found.extend(number.map(|number| ((field, None), number.clamp(ABSENT, -ABSENT))));
+    }
+    found
+}
+
+impl Features {
+    pub(super) fn of(cases: &[Value]) -> Self {
+        let mut counts = BTreeMap::<Name, usize>::new();
+        for name in cases.iter().flat_map(|case| read(case).into_keys()) {
+            *counts.entry(name).or_default() += 1;
+        }
+        let mut counts = Vec::from_iter(counts);
+        counts.sort_by_key(|((_, mark), count)| (mark.is_some(), Reverse(*count)));
+        Self(counts.into_iter().take(MAX_FEATURES).map(|(name, _)| name).collect())
+    }
+
+    /// `None` if it would be empty.
+    pub(super) fn matrix(&self, cases: &[Value]) -> Option<DenseMatrix<f64>> {
+        let row = |found: BTreeMap<Name, f64>| self.0.iter().map(|name| *found.get(name).unwrap_or(&ABSENT)).collect();
+        DenseMatrix::from_2d_vec(&cases.iter().map(read).map(row).collect()).ok()
+    }
+}

@@ -1,0 +1,108 @@
+//! Meters a run, and audits and counts what its agent sends to the skill.
+
+use std::sync::atomic::{AtomicI64, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use serde_json::Value;
+use skillkeep_agent::{RunError, Supervisor};
+use skillkeep_guard::{Batch, RawDecisions, RawStep, millibits};
+use skillkeep_package::{Exposure, Operation};
+use skillkeep_store::{Cases, Decision, Refusal, StoreError, Tier, Tokens};
+
+use super::Job;
+use super::execute::Steps;
+use crate::audit::Subject;
+use crate::findings::Report;
+use crate::plan::Work;
+use crate::{Code, Gateway};
+
+type Result<T> = std::result::Result<T, RunError>;
+
+pub(super) struct Overseer<'a> {
+    gateway: &'a Gateway,
+    job: &'a Job,
+    steps: Steps,
+    is_twin: bool,
+    count: AtomicI64,
+    /// Decisions that the customer gets only if the task completes.
+    pending: Mutex<Vec<Decision>>,
+}
+
+impl<'a> Overseer<'a> {
+    pub(super) fn new(gateway: &'a Gateway, job: &'a Job, steps: Steps, is_twin: bool) -> Self {
+        let count = AtomicI64::new(job.plan.cases().len() as i64);
+        Self { gateway, job, steps, is_twin, count, pending: Mutex::default() }
+    }
+
+    /// How many decisions to bill, and those yet to be recorded.
+    pub(super) fn finish(self) -> (i64, Vec<Decision>) {
+        (self.count.into_inner(), self.pending.into_inner().unwrap_or_else(PoisonError::into_inner))
+    }
+
+    async fn count(&self, cases: Cases<'_>, batch: Option<Arc<Batch>>) -> Result<()> {
+        let (Job { lease, terms, hosted, .. }, gateway) = (self.job, self.gateway);
+        // A model that has read the skill may choose cases by its rules, so a hold on them could tell of those.
+        let may_hold = hosted.skill.package.exposure == Exposure::Sealed;
+        let (mut budget, mut reports) = (terms.budget(), Vec::new());
+        loop {
+            let audit = gateway.audit(Subject { lease, terms, is_task: true, may_hold }, batch.as_ref()).await;
+            let audit = audit.map_err(|problem| match problem.code {
+                Code::GrantHeld => RunError::Refused(Refusal::Held),
+                _ => StoreError::Damaged.into(),
+            })?;
+            let audited = audit.as_ref().map(|audit| &audit.batch);
+            match gateway.store.count_cases(lease, budget, Cases { audited, ..cases }).await? {
+                Some(Refusal::AuditOutdated) => {}
+                Some(refusal) => {
+                    budget = Some(terms.lifted_budget(refusal).ok_or(RunError::Refused(refusal))?);
+                    reports.push(Report::monitored_limit("budget_exhausted"));
+                }
+                None => break reports.extend(audit.into_iter().flat_map(|audit| audit.reports)),
+            }
+        }
+        self.count.fetch_add(cases.count, Ordering::Relaxed);
+        for report in reports {
+            gateway.report(lease, true, report).await?;
+        }
+        Ok(())
+    }
+}
+
+impl Supervisor for Overseer<'_> {
+    async fn meter(&self, tokens: Tokens) -> Result<()> {
+        Ok(self.gateway.store.meter(&self.job.lease.id, tokens, self.is_twin).await?)
+    }
+
+    async fn count_cases(&self, operation: &Operation, cases: &[Value]) -> Result<()> {
+        let batch = self.job.terms.is_audited.then(|| Arc::new(Batch::of_cases(operation, cases)));
+        let (count, json) = (cases.len() as i64, &serde_json::to_vec(cases).map_err(StoreError::from)?);
+        self.count(Cases { count, millibits: millibits(operation, cases.len()), json, audited: None }, batch).await
+    }
+
+    async fn count_script(&self, argv: &[String]) -> Result<()> {
+        let json = &serde_json::to_vec(argv).map_err(StoreError::from)?;
+        self.count(Cases { count: 1, json, ..Cases::default() }, None).await
+    }
+
+    async fn decided(&self, decided: RawDecisions) -> Result<()> {
+        let (Job { lease, terms, plan, .. }, store) = (self.job, &self.gateway.store);
+        // The owner has the skill already.
+        if terms.limits.is_none() {
+            return Ok(());
+        }
+        let (keyring, skill_id) = (store.keyring.clone(), lease.skill_id.clone());
+        let sealing = tokio::task::spawn_blocking(move || decided.seal(&keyring, &skill_id));
+        let decisions = sealing.await.map_err(|_| StoreError::Damaged)??;
+        // A trace shows them at once, however the task ends.
+        if lease.tier >= Tier::Trace && matches!(plan.work, Work::FreeText { .. }) {
+            return Ok(store.add_decisions(lease, &decisions).await?);
+        }
+        self.pending.lock().unwrap_or_else(PoisonError::into_inner).extend(decisions);
+        Ok(())
+    }
+
+    fn step(&self, step: RawStep) {
+        // The receiver goes only when the whole run is being dropped.
+        self.steps.send(step).ok();
+    }
+}

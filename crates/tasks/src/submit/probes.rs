@@ -1,0 +1,40 @@
+//! Gathers what the probe auditor reads of a request.
+
+use std::sync::Arc;
+
+use skillkeep_guard::{Batch, method_request};
+use skillkeep_package::Exposure;
+use tokio::task::spawn_blocking;
+use tower::ServiceExt;
+
+use super::Admitted;
+use crate::findings::Report;
+use crate::layer::Next;
+use crate::plan::Work;
+use crate::{Gateway, Result};
+
+pub(super) async fn find_cases(
+    gateway: Arc<Gateway>,
+    mut task: Admitted,
+    next: Next<Admitted, String>,
+) -> Result<String> {
+    // A sealed skill is reached only through its operations, whose cases are audited as the agent sends them.
+    if !task.terms.is_audited || (task.operation().is_none() && task.package.exposure == Exposure::Sealed) {
+        return next.oneshot(task).await;
+    }
+    let files = match task.operation() {
+        Some(_) => Vec::new(),
+        None => task.plan.read_files(&gateway.store, &task.lease.tenant_id).await?,
+    };
+    let find = move || {
+        let batch = match &task.plan.work {
+            Work::Operation { cases, .. } => task.operation().map(|operation| Batch::of_cases(operation, cases)),
+            Work::FreeText { input, .. } => {
+                task.reports.extend(method_request(input).map(|excerpt| Report::method_request(&task.terms, excerpt)));
+                Some(Batch::of_task(input, &Vec::from_iter(files.iter().map(|file| file.content.as_slice()))))
+            }
+        };
+        Admitted { batch: batch.map(Arc::new), ..task }
+    };
+    next.oneshot(spawn_blocking(find).await?).await
+}
