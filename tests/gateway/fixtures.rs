@@ -91,3 +91,13 @@ pub(crate) fn assert_lacks(text: impl ToString, parts: &[&str]) {
     let text = text.to_string();
     parts.iter().for_each(|part| assert!(!text.contains(part), "{part:?} is in: {text}"));
 }
+
+/// A skill's findings of one kind, newest first.
+pub(crate) async fn findings(app: &TestApp, skill: &str, kind: &str) -> Vec<Value> {
+    let all = app.vendor.list(&format!("skills/{skill}/findings?limit=100")).await;
+    all.into_iter().filter(|finding| finding["kind"] == kind).collect()
+}
+
+pub(crate) async fn grant_state(app: &TestApp, skill: &str) -> Value {
+    app.vendor.get(&app.grant_path(skill)).await.ok()["state"].take()
+}

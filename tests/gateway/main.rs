@@ -4,16 +4,22 @@
 
 mod auth;
 mod budgets;
+mod case_files;
 mod commands;
 mod defences;
 mod examples;
+mod exposure;
 mod fixtures;
 mod operations;
 mod policies;
+mod probes;
 mod promises;
 mod providers;
 mod sandbox;
+mod sealing;
+mod shielded;
 mod skills;
 mod study;
 mod tasks;
 mod tiers;
+mod webhooks;
