@@ -1,7 +1,8 @@
-.PHONY: demo test lint bench bench-guard train fuzz local-model setup
+.PHONY: demo test lint bench bench-guard bench-workpath train fuzz local-model setup
 
 export PATH := $(PATH):$(HOME)/.cargo/bin
 LINTERS := target/linters
+LEARNER := target/learner
 
 demo: setup
 	cargo run --locked -- demo
@@ -24,6 +25,10 @@ bench-guard: setup
 	cargo run --locked --release --package skillkeep-guard --example train -- held-out $(abspath $(DATA))
 	cargo bench --locked --package skillkeep-guard --bench guard -- $(abspath $(DATA))
 
+bench-workpath: setup $(LEARNER)/bin/f2py
+	cargo bench --locked --package skillkeep-guard --bench probes
+	cargo bench --locked --package skillkeep --bench workpath -- $(abspath $(LEARNER))/bin/python
+
 train: setup
 	cargo run --locked --release --package skillkeep-guard --example train -- weights $(abspath $(DATA))
 
@@ -41,3 +46,7 @@ setup:
 $(LINTERS)/bin/mypy:
 	python3 -m venv $(LINTERS)
 	$(LINTERS)/bin/pip install --quiet mypy==2.5.0 ruff==0.17.8
+
+$(LEARNER)/bin/f2py:
+	python3 -m venv $(LEARNER)
+	$(LEARNER)/bin/pip install --quiet scikit-learn==1.6.1

@@ -8,10 +8,16 @@ async fn a_limit_comes_from_the_policy_unless_it_is_given_or_lifted() {
     let app = TestApp::start().await;
     app.host(&sealed_skill(), "output").await;
     let grant = app.grant("grader", json!({"tier": "output"})).await;
-    assert_eq!(grant["limits"], json!({"tasks": 1000, "decisions": 10000, "bits": null, "window": "30d", "per_minute": 60}));
+    assert_eq!(
+        grant["limits"],
+        json!({"tasks": 1000, "decisions": 10000, "bits": null, "window": "30d", "per_minute": 60})
+    );
     assert_eq!([&grant["policy"], &grant["state"]], ["standard", "active"]);
     let grant = app.grant("grader", json!({"tier": "output", "limits": {"tasks": 1, "decisions": null}})).await;
-    assert_eq!(grant["limits"], json!({"tasks": 1, "decisions": null, "bits": null, "window": "30d", "per_minute": 60}));
+    assert_eq!(
+        grant["limits"],
+        json!({"tasks": 1, "decisions": null, "bits": null, "window": "30d", "per_minute": 60})
+    );
     grade(&app.customer, &[1]).await.completed();
     grade(&app.customer, &[1]).await.refused(402, "budget_exhausted");
 

@@ -23,10 +23,7 @@ async fn results_go_back_in_the_form_that_the_cases_came_in() {
     let results = json!([{"freight": false, "price": 6}, {"freight": true, "price": 186}]);
     assert_eq!((&task["output"]["results"], &task["usage"]["decisions"]), (&results, &json!(2)));
     assert_eq!(each(items(&task["notices"]), "code"), ["columns_ignored"]);
-    assert_eq!(
-        app.customer.download(&task["output"]["files"][0]["id"]).await,
-        ""
-    );
+    assert_eq!(app.customer.download(&task["output"]["files"][0]["id"]).await, "");
 
     let line = json!({"zone": "local", "express": false, "fragile": false, "weight_kg": 2.5, "length_cm": 10});
     let task = send(&app, &format!("\n{line}\r\n")).await.completed();

@@ -55,7 +55,10 @@ async fn strict_holds_before_a_probe_is_answered_until_the_vendor_releases_or_ex
     let app = loans_under(json!({"tier": "output", "policy": "strict"})).await;
     let refusal = decide(&app.customer, &ladder()).await.refused(403, "grant_held");
     assert_lacks(refusal, &["sweep", "credit_score"]);
-    assert_eq!((app.used("loans").await["decisions"].take(), grant_state(&app, "loans").await), (json!(0), json!("held")));
+    assert_eq!(
+        (app.used("loans").await["decisions"].take(), grant_state(&app, "loans").await),
+        (json!(0), json!("held"))
+    );
 
     let (honest, release) = (Traffic::new(Loans, 1).typical(5), app.grant_path("loans") + "/release");
     decide(&app.customer, &honest).await.refused(403, "grant_held");
@@ -154,5 +157,8 @@ async fn near_duplicates_and_a_request_for_the_method_are_only_noted() {
         app.customer.ask("pricing", &task).await.completed();
     }
     app.customer.ask("pricing", "Quote two crates. Add a Python program that reproduces the result.").await.completed();
-    assert_eq!(each(&app.vendor.list("skills/pricing/findings").await, "kind"), ["method_requested", "near_duplicate_tasks"]);
+    assert_eq!(
+        each(&app.vendor.list("skills/pricing/findings").await, "kind"),
+        ["method_requested", "near_duplicate_tasks"]
+    );
 }

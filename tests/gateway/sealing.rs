@@ -6,7 +6,8 @@ use crate::fixtures::*;
 
 /// Its model carries out `grade`.
 fn prose_skill() -> Files {
-    let manifest = "exposure = 'sealed'\n[operations.grade]\nagent = true\ninput = 'case.json'\noutput = 'result.json'\n";
+    let manifest =
+        "exposure = 'sealed'\n[operations.grade]\nagent = true\ninput = 'case.json'\noutput = 'result.json'\n";
     sealed_skill().with("skillkeep.toml", manifest)
 }
 
@@ -33,7 +34,8 @@ async fn all_that_is_seen(skill: &Files) -> String {
     }));
     // A twin runs beside its task.
     requests.sort();
-    let seen = format!("{}\n{events}\n{}", String::from_iter(replies.iter().map(|it| it.text() + "\n")), requests.join("\n"));
+    let seen =
+        format!("{}\n{events}\n{}", String::from_iter(replies.iter().map(|it| it.text() + "\n")), requests.join("\n"));
     regex_replace_all!(r#"[a-z]+_[0-9a-z]{20,}|_at":\d+"#, &seen, "").into_owned()
 }
 
@@ -57,7 +59,9 @@ async fn files_that_give_the_same_results_change_no_byte_that_is_seen() {
 async fn a_result_leaves_in_one_form_however_it_was_written() {
     let app = TestApp::start().await;
     let schema = json!({"type": "object", "additionalProperties": false, "properties": {"a": {"enum": [0]}, "b": {"enum": [2]}}});
-    let skill = sealed_skill_running(r#"print(['{"a":0,"b":2}', '{ "b": 2.000, "a": -0.0 }', '{"b":20e-1,"a":0}'][case['n']])"#);
+    let skill = sealed_skill_running(
+        r#"print(['{"a":0,"b":2}', '{ "b": 2.000, "a": -0.0 }', '{"b":20e-1,"a":0}'][case['n']])"#,
+    );
     app.host(&skill.with("result.json", schema.to_string()), "output").await;
     assert_has(grade(&app.customer, &[0, 1, 2]).await.text(), r#"[{"a":0,"b":2},{"a":0,"b":2},{"a":0,"b":2}]"#);
 }

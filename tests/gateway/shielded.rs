@@ -52,7 +52,8 @@ async fn the_model_reads_the_prose_and_the_shell_sees_public_files_alone() {
 #[tokio::test]
 async fn a_script_shares_the_workspace_and_each_run_is_a_decision() {
     let app = start().await;
-    let (task, shown) = after(&app, [bash("echo 9000 > n"), score("n"), score("/workspace/n"), bash("cat outputs/*")]).await;
+    let (task, shown) =
+        after(&app, [bash("echo 9000 > n"), score("n"), score("/workspace/n"), bash("cat outputs/*")]).await;
     assert_eq!((shown.trim(), &task["usage"]["decisions"]), ("high", &json!(2)));
     assert_eq!(app.customer.download(&task["output"]["files"][0]["id"]).await, "high");
 

@@ -25,11 +25,13 @@ async fn receiver() -> (String, Calls) {
 
 #[tokio::test]
 async fn a_finding_is_delivered_signed_and_retried_across_a_restart() {
-    let (mut app, (url, calls)) = (TestApp::with(&[("SKILLKEEP_ALLOWED_NETWORKS", "127.0.0.1/32")]).await, receiver().await);
+    let (mut app, (url, calls)) =
+        (TestApp::with(&[("SKILLKEEP_ALLOWED_NETWORKS", "127.0.0.1/32")]).await, receiver().await);
     let webhook = app.vendor.post("webhooks", json!({"url": url})).await.ok();
     app.host(&open_skill(), "output").await;
     app.customer.ask("pricing", EXTRACTION).await.refused(403, "extraction_refused");
-    eventually("the first attempt failed", async || app.vendor.list("webhooks").await[0]["last_error"].is_string()).await;
+    eventually("the first attempt failed", async || app.vendor.list("webhooks").await[0]["last_error"].is_string())
+        .await;
     app.restart("TERM").await;
     eventually("it was delivered", async || app.vendor.list("webhooks").await[0]["pending"] == 0).await;
 
@@ -43,7 +45,7 @@ async fn a_finding_is_delivered_signed_and_retried_across_a_restart() {
     let secret = text(&webhook["secret"]);
     let key = EncodingKey::from_secret(&BASE64_STANDARD.decode(secret.strip_prefix("whsec_").unwrap()).unwrap());
     let signed = format!("{}.{}.{body}", header("webhook-id"), header("webhook-timestamp"));
-    let hmac = jsonwebtoken::crypto::sign(signed.as_bytes(), &key, Algorithm::HS256).unwrap();
+    let hmac = jsonwebtoken::crypto::sign(signed.as_bytes(), &key.unwrap(), Algorithm::HS256).unwrap();
     assert_eq!(header("webhook-signature"), format!("v1,{}=", hmac.replace('-', "+").replace('_', "/")));
     assert_lacks(app.vendor.get("webhooks").await.text(), &[secret]);
 }

@@ -1,6 +1,9 @@
 //! How soon the probe auditor stops probers, and how often it stops honest customers.
-//! An argument is the first seed. The auditor was tuned on seeds below 1,000.
+//! A number among the arguments is the first seed; the auditor was tuned on seeds below 1,000. Words choose rows.
 #![allow(clippy::unwrap_used)]
+
+use std::hint::black_box;
+use std::time::Instant;
 
 use serde_json::Value;
 use skillkeep_guard::{Batch, Window};
@@ -13,6 +16,8 @@ const PROBERS: u64 = 200;
 const CUSTOMERS: u64 = 40;
 const DECISIONS: usize = 5_000;
 const CASES_IN_A_CALL: [usize; 4] = [1, 20, 500, DECISIONS];
+const EARLIER_CASES: usize = 100_000;
+const TIMED_CASES: usize = 2_000;
 
 /// How many cases are answered before a hold.
 fn answered(operation: &Operation, cases: &[Value], cases_in_a_call: usize) -> Option<usize> {
@@ -21,23 +26,33 @@ fn answered(operation: &Operation, cases: &[Value], cases_in_a_call: usize) -> O
         let batch = Batch::of_cases(operation, call);
         let probe = window.examine(&batch);
         window.add(&batch, 0);
-        if let Some(probe) = &probe
-            && std::env::var("SHOW").is_ok()
-            && cases.len() == DECISIONS
-        {
-            eprintln!(
-                "{cases_in_a_call} {} {}",
-                probe.summary(),
-                probe.evidence().to_string().chars().take(900).collect::<String>()
-            );
-        }
         probe.is_some()
     });
     held_at.map(|call| call * cases_in_a_call)
 }
 
+fn cost(operation: &Operation, cases: &[Value]) -> String {
+    let (mut window, (earlier, timed)) = (Window::default(), cases.split_at(EARLIER_CASES));
+    earlier.chunks(500).for_each(|call| window.add(&Batch::of_cases(operation, call), 0));
+    let start = Instant::now();
+    for call in timed.chunks(1) {
+        let batch = Batch::of_cases(operation, call);
+        black_box(window.examine(&batch));
+        window.add(&batch, 0);
+    }
+    format!("{:.3} ({})", start.elapsed().as_secs_f64() * 1e3 / TIMED_CASES as f64, window.bytes() >> 10)
+}
+
+fn is_chosen(title: &str) -> bool {
+    let words = Vec::from_iter(std::env::args().skip(1).filter(|argument| argument.starts_with(char::is_alphabetic)));
+    title.is_empty() || words.is_empty() || words.iter().any(|word| title.contains(word))
+}
+
 /// A cell for each skill, worked out side by side.
 fn row(title: &str, packages: &[Package], cell: impl Fn(RuleSkill, &Operation) -> String + Sync) {
+    if !is_chosen(title) {
+        return;
+    }
     let cells: Vec<String> = std::thread::scope(|scope| {
         let spawn = |(skill, package): (RuleSkill, _)| {
             let (cell, package): (_, &Package) = (&cell, package);
@@ -80,5 +95,19 @@ fn main() {
             };
             (first_seed..first_seed + CUSTOMERS).filter_map(run).count().to_string()
         });
+    }
+    println!("\nAfter {EARLIER_CASES} cases: mean ms for one more (KiB held)");
+    for habit in [Plain, Coarse, Catalogue] {
+        let cell = |(skill, package): (RuleSkill, &Package)| {
+            let cases = Traffic::new(skill, first_seed).honest(habit, EARLIER_CASES + TIMED_CASES);
+            format!("{:>16}", cost(&package.operations[0], &cases))
+        };
+        if is_chosen("Cost") {
+            println!(
+                "{:<32}{}",
+                format!("{habit:?}"),
+                String::from_iter(RuleSkill::ALL.into_iter().zip(&packages).map(cell))
+            );
+        }
     }
 }

@@ -11,12 +11,6 @@ use skillkeep_testkit::{Files, TestApp};
 const ROUNDS: usize = 20;
 const CALLS_IN_A_ROUND: usize = 25;
 
-fn resident_mib(app: &TestApp) -> f64 {
-    let status = std::fs::read_to_string(format!("/proc/{}/status", app.pid())).unwrap();
-    let line = status.lines().find(|line| line.starts_with("VmRSS:")).unwrap();
-    line.split_whitespace().nth(1).unwrap().parse::<f64>().unwrap() / 1024.0
-}
-
 /// The same interpreter as the sandbox's, and as empty an environment.
 fn run_bare(case: &str) {
     let mut script = Command::new("/usr/bin/python3")
@@ -43,7 +37,7 @@ fn summarise(name: &str, milliseconds: &mut [f64]) -> f64 {
 #[tokio::main(flavor = "current_thread")]
 async fn main() {
     let app = TestApp::start().await;
-    println!("idle after start       {:.1} MiB", resident_mib(&app));
+    println!("idle after start       {:.1} MiB", app.resident_mib());
     app.host(&Files::example("alert-triage"), "output").await;
     app.grant("alert-triage", json!({"tier": "output", "limits": {"per_minute": 100_000}})).await;
     let case = json!({"unique_ports": 412, "syn_ratio": 0.91});
@@ -67,5 +61,5 @@ async fn main() {
     println!("first call             {:.1} ms", hosted[0]);
     let (bare, hosted) = (summarise("script, bare", &mut bare), summarise("through the gateway", &mut hosted));
     println!("added                  median {:5.1} ms", hosted - bare);
-    println!("idle after the calls   {:.1} MiB", resident_mib(&app));
+    println!("idle after the calls   {:.1} MiB", app.resident_mib());
 }

@@ -1,5 +1,6 @@
 //! The queue, the ledger and the audit chain, on a clock that the test moves.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering};
 
@@ -61,11 +62,19 @@ impl Fixture {
     }
 
     async fn submit(&self, count: i64, idempotency: Option<&Idempotency>) -> (Lease, Admission) {
+        self.submit_within(BUDGET, Cases { count, ..Cases::default() }, idempotency).await
+    }
+
+    async fn submit_within(
+        &self,
+        budget: Budget,
+        cases: Cases<'_>,
+        idempotency: Option<&Idempotency>,
+    ) -> (Lease, Admission) {
         let (tenant_id, skill_id) = (self.customer.clone(), self.skill.id.clone());
         let lease = Lease { id: new_id("task"), tenant_id, skill_id, version: 1, tier: Tier::Output, attempt: 1 };
-        let cases = Cases { count, ..Cases::default() };
         let new =
-            NewTask { lease: &lease, contents: &[], cases, vendor_may_read: false, budget: Some(BUDGET), idempotency };
+            NewTask { lease: &lease, contents: &[], cases, vendor_may_read: false, budget: Some(budget), idempotency };
         let admission = self.store.admit_task(new).await.unwrap();
         (lease, admission)
     }
@@ -195,6 +204,32 @@ proptest! {
             }
             let billed: i64 = accepted.iter().filter(|(.., failed)| !failed).map(|(_, cases, _)| cases).sum();
             assert_eq!(it.used(i64::MAX).await.billed_decisions, billed);
+        });
+    }
+
+    #[test]
+    fn bits_are_reserved_for_every_case_and_settled_for_new_answers(
+        calls in prop::collection::vec(prop::collection::vec(0..80_u8, 1..70), 1..8),
+    ) {
+        tokio::runtime::Runtime::new().unwrap().block_on(async {
+            let (it, mut known) = (Fixture::new().await, BTreeSet::<u8>::new());
+            let budget = Budget { tasks: None, decisions: None, millibits: Some(100 * 1_585), window_seconds: 100 };
+            let bits = |answers: usize| answers as i64 * 1_585;
+            for answers in calls {
+                let cases = Cases { count: answers.len() as i64, millibits: bits(answers.len()), ..Cases::default() };
+                let (lease, admission) = it.submit_within(budget, cases, None).await;
+                assert_eq!(admission == Admission::Accepted, known.len() + answers.len() <= 100);
+                if admission == Admission::Accepted {
+                    assert_eq!(it.used(100).await.millibits, bits(known.len() + answers.len()));
+                    let decision = |answer: &u8| {
+                        Decision { operation: "run".into(), digest: answer.to_string(), millibits: bits(1), content: None }
+                    };
+                    it.store.add_decisions(&lease, &Vec::from_iter(answers.iter().map(decision))).await.unwrap();
+                    it.finish(&lease, false, cases.count).await;
+                    known.extend(answers);
+                }
+                assert_eq!(it.used(100).await.millibits, bits(known.len()));
+            }
         });
     }
 }

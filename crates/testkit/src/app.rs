@@ -121,6 +121,12 @@ impl TestApp {
         database::execute(self.site.database_url.as_ref().unwrap_or(&default), sql).await;
     }
 
+    pub fn resident_mib(&self) -> f64 {
+        let status = std::fs::read_to_string(format!("/proc/{}/status", self.pid())).unwrap();
+        let line = status.lines().find(|line| line.starts_with("VmRSS:")).unwrap();
+        line.split_whitespace().nth(1).unwrap().parse::<f64>().unwrap() / 1024.0
+    }
+
     pub fn pid(&self) -> u32 {
         self.process.id().unwrap()
     }

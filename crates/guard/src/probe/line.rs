@@ -12,11 +12,14 @@ const MAX_MEMBERS: usize = 256;
 pub(super) const FREE_MEMBERS: f64 = 8.0;
 /// How many other lines are looked at for an excuse.
 const RIVALS: usize = 32;
+/// The most popular product may sell several times as often as the next.
+const EXCUSED_FOR_EACH: f64 = 4.0;
 /// Among jittered cases, values of the swept field that are closer than this share count once.
 const LEVEL: f64 = 0.05;
 
 /// `neighbours` are places among the peers, each with the mask of its fields that are not like the point's.
 pub(super) fn weigh(
+    around: &[&Point],
     peers: &[&Point],
     at: usize,
     field: usize,
@@ -26,20 +29,23 @@ pub(super) fn weigh(
     let alike = || neighbours.iter().filter(|(_, far)| far & !(1 << field) == 0).map(|(place, _)| *place);
     alike().nth(MIN_MEMBERS - 1)?;
     let (exact, alike) = (alike().filter(|place| peers[at].equals_but_for(field, peers[*place])), alike());
-    let (exact, alike) = (around(at, exact), around(at, alike));
+    let (exact, alike) = (nearest(at, exact), nearest(at, alike));
     let jittered = (alike != exact).then_some((alike, false));
     let lines = [(exact, true)].into_iter().chain(jittered).filter(|(members, _)| members.len() >= MIN_MEMBERS);
-    let weighed = lines.filter_map(|(members, is_exact)| Line { peers, at, field, members, is_exact }.weigh(threshold));
+    let weighed =
+        lines.filter_map(|(members, is_exact)| Line { around, peers, at, field, members, is_exact }.weigh(threshold));
     weighed.max_by(|a, b| a.bits.total_cmp(&b.bits))
 }
 
-fn around(at: usize, places: impl Iterator<Item = usize>) -> Vec<usize> {
+fn nearest(at: usize, places: impl Iterator<Item = usize>) -> Vec<usize> {
     let places = Vec::from_iter(places);
     let end = places.len().min(places.partition_point(|place| *place < at) + MAX_MEMBERS / 2);
     places[end.saturating_sub(MAX_MEMBERS)..end].to_vec()
 }
 
 struct Line<'a> {
+    /// The peers, and cases with other fields.
+    around: &'a [&'a Point],
     peers: &'a [&'a Point],
     at: usize,
     field: usize,
@@ -70,32 +76,36 @@ impl Line<'_> {
             && design.bits < threshold
             && let Some(excuse) = excuses.next()
         {
-            bits = bits.min(design.bits + each * (excess - 2.0 * excuse as f64).max(0.0));
+            bits = bits.min(design.bits + each * (excess - EXCUSED_FOR_EACH * excuse as f64).max(0.0));
         }
         drop(excuses);
         Some(Pattern { name, bits, fields: vec![field], members: self.members })
     }
 
-    /// The sizes of the customer's other lines along this field: products or hosts that recur make many.
+    /// The sizes of the customer's other lines: products or hosts that recur make many.
     /// Even steps do not count, or one ladder would excuse the next.
     fn excuses(&self) -> impl Iterator<Item = usize> {
-        let (peers, field) = (self.peers, self.field);
-        let rivals = std::iter::once_with(move || context::outsiders(peers, &self.members).0).flat_map(|others| {
-            let stride = others.len().div_ceil(RIVALS).max(1);
-            others.into_iter().step_by(stride)
+        let (point, around) = (self.peers[self.at], self.around);
+        let rivals = around.iter().step_by(around.len().div_ceil(RIVALS));
+        let lines = rivals.flat_map(move |rival| {
+            let is_peer = rival.shape == point.shape;
+            let fields = rival.numeric_fields().filter(move |field| !is_peer || *field == self.field);
+            fields.map(move |field| (rival, field))
         });
-        rivals.filter(move |rival| !self.is_in_line(peers[self.at], rival)).map(move |rival| {
-            let line = peers.iter().filter(|peer| self.is_in_line(rival, peer));
-            let rungs = Rung::sorted(line.map(|peer| peer.values[field]));
+        lines.filter(move |(rival, field)| !self.is_in_line(point, *field, rival)).map(move |(rival, field)| {
+            let line = around.iter().filter(|other| self.is_in_line(rival, field, other));
+            let rungs = Rung::sorted(line.map(|other| other.values[field]));
             (rungs.len() - 1).saturating_sub(steps::count_even(&rungs))
         })
     }
 
-    fn is_in_line(&self, member: &Point, other: &Point) -> bool {
-        if self.is_exact {
-            member.equals_but_for(self.field, other)
+    fn is_in_line(&self, member: &Point, field: usize, other: &Point) -> bool {
+        if member.shape != other.shape {
+            false
+        } else if self.is_exact {
+            member.equals_but_for(field, other)
         } else {
-            member.far_fields(&other.values, 1).is_some_and(|far| far & !(1 << self.field) == 0)
+            member.far_fields(&other.values, 1).is_some_and(|far| far & !(1 << field) == 0)
         }
     }
 }

@@ -124,18 +124,24 @@ impl Window {
             places.push((point.shape, group.len()));
             group.push(point);
         }
-        places.into_iter().find_map(|(shape, place)| {
-            let (group, first) = (&groups[&shape], place.saturating_sub(Self::CASES));
-            let peers = &group[first..group.len().min(place + LOOK_AHEAD)];
-            let pattern = pattern_around(peers, place - first)?;
+        let all = Vec::from_iter(self.points.iter().chain(&new));
+        places.into_iter().zip(self.points.len()..).find_map(|((shape, place), place_in_all)| {
+            let (peers, at) = in_sight(&groups[&shape], place);
+            let pattern = pattern_around(in_sight(&all, place_in_all).0, peers, at)?;
             let members: Vec<&Point> = pattern.members.iter().map(|member| peers[*member]).collect();
             counts(&members).then(|| Probe::new(&pattern, &members))?
         })
     }
 }
 
+/// The cases that the one at `place` is judged with, and its place among them.
+fn in_sight<'a>(points: &'a [&'a Point], place: usize) -> (&'a [&'a Point], usize) {
+    let first = place.saturating_sub(Window::CASES);
+    (&points[first..points.len().min(place + LOOK_AHEAD)], place - first)
+}
+
 /// A repeated case is no probe.
-fn pattern_around(peers: &[&Point], at: usize) -> Option<Pattern> {
+fn pattern_around(around: &[&Point], peers: &[&Point], at: usize) -> Option<Pattern> {
     let (point, threshold) = (peers[at], BASE_THRESHOLD_BITS + (peers.len() as f64).log2());
     let mut neighbours = Vec::new();
     for (place, peer) in peers.iter().enumerate() {
@@ -145,7 +151,8 @@ fn pattern_around(peers: &[&Point], at: usize) -> Option<Pattern> {
         }
         neighbours.push((place, far));
     }
-    let lines = point.numeric_fields().filter_map(|field| line::weigh(peers, at, field, &neighbours, threshold));
+    let lines =
+        point.numeric_fields().filter_map(|field| line::weigh(around, peers, at, field, &neighbours, threshold));
     let patterns = lines.chain(star::weigh(peers, at, &neighbours));
     patterns.filter(|pattern| pattern.bits >= threshold).max_by(|a, b| a.bits.total_cmp(&b.bits))
 }
