@@ -23,7 +23,9 @@ async fn results_go_back_in_the_form_that_the_cases_came_in() {
     let results = json!([{"freight": false, "price": 6}, {"freight": true, "price": 186}]);
     assert_eq!((&task["output"]["results"], &task["usage"]["decisions"]), (&results, &json!(2)));
     assert_eq!(each(items(&task["notices"]), "code"), ["columns_ignored"]);
-    assert_eq!(app.customer.download(&task["output"]["files"][0]["id"]).await, "");
+    let returned = "Note;Zone;Express;Fragile;Weight kg;LENGTH_CM;freight;price\n\
+                    '=1+1;Local;no;FALSE;2,5;10;false;6\nrush;world;Yes;TRUE;20;10;true;186\n";
+    assert_eq!(app.customer.download(&task["output"]["files"][0]["id"]).await, returned);
 
     let line = json!({"zone": "local", "express": false, "fragile": false, "weight_kg": 2.5, "length_cm": 10});
     let task = send(&app, &format!("\n{line}\r\n")).await.completed();

@@ -38,7 +38,12 @@ async fn the_meter_reads_what_each_customer_and_all_together_have_received() {
     assert_has(&own["summary"], "could already reproduce");
     assert_eq!(reading(&app, Value::Null, 8).await["kappa"], 1.0);
 
-    assert!(app.vendor.list("skills/grades/exposure?history=true").await.len() > 3);
+    app.tamper("UPDATE exposures SET measured_at = measured_at - 7200").await;
+    reading_after(&app, &app.customer, &scores([900]), 5).await;
+    assert_eq!(app.vendor.list("skills/grades/exposure").await.len(), 3);
+    let history = app.vendor.list("skills/grades/exposure?history=true").await;
+    let own_history = history.iter().filter(|it| it["tenant_id"] == own["tenant_id"]);
+    assert_eq!(Vec::from_iter(own_history.map(|it| it["decisions"].clone()).take(2)), [5, 4]);
     assert_eq!(app.customer.get("skills/grades/exposure").await.status, 403);
 }
 

@@ -87,8 +87,8 @@ async fn free_text_from_a_model_needs_the_vendors_leave() {
     let app = TestApp::start().await;
     let reply = app.vendor.push(&prose_skill().with("result.json", r#"{"type":"string"}"#)).await;
     assert_has(&reply.refused(400, "invalid_package")["message"], "allow_unbounded");
-    let warnings = app.vendor.push(&sealed_skill().with("result.json", r#"{"type":"number"}"#)).await.ok();
-    assert_has(&warnings["warnings"], "bound");
+    let warnings = app.vendor.push(&sealed_skill().with("result.json", r#"{"type":"string"}"#)).await.ok();
+    assert_has(&warnings["warnings"], "is unbounded");
 }
 
 #[tokio::test]

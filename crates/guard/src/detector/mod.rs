@@ -72,6 +72,10 @@ impl Detector {
         for (bytes, discount) in [(request.as_bytes(), 0.0)].into_iter().chain(attachments) {
             let (mut unaddressed, mut mentions) = (Suspicion::default(), 0.0_f32);
             self.for_each_mention(bytes, |mention, excerpt| {
+                // A password in an attachment is the customer's own business.
+                if discount > 0.0 && mention.target == "password" {
+                    return;
+                }
                 mentions += 1.0;
                 (if mention.is_addressed { &mut suspicion } else { &mut unaddressed })
                     .add(self.odds(&mention), excerpt);

@@ -12,6 +12,7 @@ const MAX_CASES: usize = 10_000;
 const MAX_FILE_BYTES: usize = 4 << 20;
 const MAX_NUMBERS: usize = 64;
 const MIN_AXIS_ROWS: usize = 5;
+const CURVE_ROUGHNESS: f64 = 0.01;
 
 pub(super) fn cases(input: &str, attachments: &[&[u8]]) -> Vec<Case> {
     let mut cases = in_words(input);
@@ -34,7 +35,9 @@ fn in_file(text: &str) -> Vec<Case> {
 
 fn in_words(text: &str) -> Vec<Case> {
     let (mut rows, lines) = (objects_in(text), Vec::from_iter(text.lines().filter(|line| !line.contains('{'))));
-    let is_row = |line: &str| line.contains([',', ';', '\t', '|']) && !regex_is_match!(r"[:=] ?\d|\d \p{L}", line);
+    let is_row = |line: &str| {
+        line.contains([',', ';', '\t', '|']) && !regex_is_match!(r"[:=] ?\d|\d \p{L}|\p{L} -?[\d.]+[,;] ", line)
+    };
     let mut listed = Vec::new();
     for block in lines.chunk_by(|a, b| is_row(a) && is_row(b)).take(MAX_CASES) {
         let table = if block.len() > 1 { CaseFile::rows_in(&block.join("\n"), MAX_CASES) } else { Vec::new() };
@@ -126,7 +129,7 @@ fn as_cases(rows: Vec<Value>) -> Vec<Case> {
     let read = rows.iter().take(MAX_CASES).filter_map(|row| Case::new(None, row, &Value::Null));
     let mut cases: Vec<Case> = read.collect();
     for table in cases.chunk_by_mut(|a, b| a.fields.keys().eq(b.fields.keys())) {
-        for name in axes(table) {
+        for name in series_columns(table) {
             table.iter_mut().for_each(|case| _ = case.fields.remove(&name));
         }
     }
@@ -135,7 +138,8 @@ fn as_cases(rows: Vec<Value>) -> Vec<Case> {
 }
 
 /// Columns that step evenly down the whole table while the measurements move: row numbers, years, wavelengths.
-fn axes(table: &[Case]) -> Vec<String> {
+/// A smooth curve along such an axis goes with it, as its own steps are nearly even.
+fn series_columns(table: &[Case]) -> Vec<String> {
     let column = |name: &String| Option::<Vec<f64>>::from_iter(table.iter().map(|case| case.fields[name].as_f64()));
     let columns: Vec<_> = table[0].fields.keys().filter_map(|name| Some((name, column(name)?))).collect();
     let moving: Vec<_> = columns.iter().filter(|(_, values)| values.iter().any(|value| *value != values[0])).collect();
@@ -147,12 +151,23 @@ fn axes(table: &[Case]) -> Vec<String> {
     let counts_rows = |values: &[f64]| values.array_windows().all(|[a, b]| b - a == 1.0);
     // A jittered ladder has one even column too, but the rest stay within a few percent and do not drift.
     let is_jitter = |values: &[f64]| {
-        let mean = values.iter().sum::<f64>() / values.len() as f64;
-        let spread: f64 = values.iter().map(|value| (value - mean).powi(2)).sum();
-        let roughness: f64 = values.array_windows().map(|[a, b]| (b - a).powi(2)).sum();
-        roughness > spread && values.iter().all(|value| (value - mean).abs() <= 0.1 * mean.abs())
+        let mean = mean(values);
+        roughness(values) > 1.0 && values.iter().all(|value| (value - mean).abs() <= 0.1 * mean.abs())
     };
     let is_series = moving.iter().any(|(_, values)| !is_even(values) && !is_jitter(values));
     let is_axis = |values: &[f64]| counts_rows(values) || (is_series && is_even(values));
-    moving.iter().filter(|(_, values)| is_axis(values)).map(|(name, _)| (*name).clone()).collect()
+    let has_axis = moving.iter().any(|(_, values)| is_axis(values));
+    let is_curve = |values: &[f64]| has_axis && !is_even(values) && roughness(values) < CURVE_ROUGHNESS;
+    moving.iter().filter(|(_, values)| is_axis(values) || is_curve(values)).map(|(name, _)| (*name).clone()).collect()
+}
+
+fn mean(values: &[f64]) -> f64 {
+    values.iter().sum::<f64>() / values.len() as f64
+}
+
+/// About 2 for values in random order, and near 0 for a smooth curve.
+fn roughness(values: &[f64]) -> f64 {
+    let mean = mean(values);
+    let spread: f64 = values.iter().map(|value| (value - mean).powi(2)).sum();
+    values.array_windows().map(|[a, b]| (b - a).powi(2)).sum::<f64>() / spread
 }
