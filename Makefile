@@ -32,10 +32,10 @@ bench-workpath: setup $(LEARNER)/bin/f2py
 train: setup
 	cargo run --locked --release --package skillkeep-guard --example train -- weights $(abspath $(DATA))
 
-# Needs nightly Rust and cargo-fuzz.
+# Needs `cargo install --locked cargo-fuzz`.
 fuzz:
 	python3 fuzz/seed.py
-	for target in decoders package; do cargo +nightly fuzz run $$target -- -max_total_time=600 -timeout=20 -max_len=16384 || exit; done
+	for target in decoders package; do cargo fuzz run --sanitizer none --codegen-units 16 $$target -- -max_total_time=600 -timeout=20 -max_len=16384 || exit; done
 
 local-model:
 	examples/local-model/start.sh

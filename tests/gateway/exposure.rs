@@ -44,7 +44,7 @@ async fn the_meter_reads_what_each_customer_and_all_together_have_received() {
     let history = app.vendor.list("skills/grades/exposure?history=true").await;
     let own_history = history.iter().filter(|it| it["tenant_id"] == own["tenant_id"]);
     assert_eq!(Vec::from_iter(own_history.map(|it| it["decisions"].clone()).take(2)), [5, 4]);
-    assert_eq!(app.customer.get("skills/grades/exposure").await.status, 403);
+    assert_eq!(app.customer.get("skills/grades/exposure").await.status, 404);
 }
 
 #[tokio::test]

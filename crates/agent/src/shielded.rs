@@ -92,7 +92,7 @@ impl<'a> Shield<'a> {
             without_source(&String::from_utf8_lossy(&outcome.stderr))
         );
         if let Some(supervisor) = supervisor {
-            supervisor.decided(RawDecisions::of_script(&argv, &printed, written)).await?;
+            supervisor.decided(RawDecisions::of_script(&printed, written)).await?;
         }
         Ok(tools::show_run(&printed, outcome.ending))
     }

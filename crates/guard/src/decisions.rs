@@ -1,6 +1,6 @@
 //! Decisions as the ledger and the exposure meter need them.
 
-use serde_json::{Value, json};
+use serde_json::Value;
 use skillkeep_package::{Operation, make_canonical};
 use skillkeep_store::{Ciphertext, Decision, Keyring, StoreError};
 
@@ -32,12 +32,12 @@ impl RawDecisions {
         Self { operation: Some(operation.name.clone()), each: cases.iter().zip(results).map(decide).collect() }
     }
 
-    /// `written` is the size of the files that the script made or changed.
-    pub fn of_script(argv: &[String], printed: &str, written: u64) -> Self {
-        // Files are not compared, so a run that wrote any is always new.
-        let answer = json!([printed, (written > 0).then(|| skillkeep_store::new_id("run"))]);
-        let millibits = (printed.len() as i64 + written as i64) * MILLIBITS_PER_BYTE;
-        Self { operation: None, each: vec![(json!(argv), answer, millibits)] }
+    /// `written` is the size of the files that the script made or changed. Its exit status is one byte more.
+    pub fn of_script(printed: &str, written: u64) -> Self {
+        // Its case may be in any file of the workspace, so no run counts as a repeat.
+        let case = skillkeep_store::new_id("run").into();
+        let millibits = (printed.len() as i64 + written as i64 + 1) * MILLIBITS_PER_BYTE;
+        Self { operation: None, each: vec![(case, Value::Null, millibits)] }
     }
 
     pub fn seal(&self, keyring: &Keyring, skill_id: &str) -> Result<Vec<Decision>, StoreError> {

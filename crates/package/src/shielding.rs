@@ -84,9 +84,24 @@ impl Package {
                 listed(run.map(|found| found.extract::<1>().1[0]).filter(is_unlisted))
                     .map(|names| format!("{path} runs scripts that the manifest's `scripts` leaves out: {names}.")),
             );
+            let fed = regex!(
+                r"\| *(?:python3?|bash|sh|node|ruby|perl) +\S*?([\w-]+\.\w+)|([\w-]+\.\w+) +< *[\w./-]+(?:\s|`|$)"
+            );
+            let fed = fed.captures_iter(&text).map(|found| found.extract::<1>().1[0]);
+            obstacles.extend(listed(fed.filter(|name| by_name.contains_key(name))).map(|names| {
+                format!("{path} feeds standard input to scripts, which would get only arguments and files: {names}.")
+            }));
             let numbers = regex!(r"\b\d+(?:\.\d+)*\b").find_iter(&text).map(|found| found.as_str());
             repeated_constants.extend(listed(numbers.filter(|number| constants.contains(*number))).map(|numbers| {
                 format!("{path} repeats constants of the scripts, and the model can read it: {numbers}.")
+            }));
+        }
+        for (path, script) in hidden().filter(|(_, file)| file.interpreter.is_some()) {
+            let code = script.text();
+            let opened = regex!(r#"(?:open|Path|read\w*)\(["'](?:\./)?([\w./-]+)["']"#).captures_iter(&code);
+            let opened = opened.map(|found| found.extract::<1>().1[0]).filter(|it| self.files.contains_key(*it));
+            obstacles.extend(listed(opened.filter(|_| !code.contains("chdir"))).map(|names| {
+                format!("{path} would start in /workspace, and not find {names}. Build the path from the script's own.")
             }));
         }
         Shielding { works: obstacles.is_empty(), obstacles, repeated_constants }

@@ -282,3 +282,18 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn a_script_that_needs_standard_input_or_its_own_folder_would_not_work_shielded() {
+    for (prose, code, works) in [
+        ("Run `python3 run.py <file>`.", "open(Path(__file__).parent / 'rates.json')", true),
+        ("Run `cat cases | python3 run.py`.", "", false),
+        ("Run `python3 run.py < cases.json`.", "", false),
+        ("Run `python3 run.py`.", "open('rates.json')", false),
+    ] {
+        let prose = format!("---\nname: a\n---\n{prose}");
+        let files = [("SKILL.md", prose.as_str()), ("run.py", code), ("rates.json", "{}")];
+        let upload = Upload::from_parts(files.map(|(name, text)| (name.to_owned(), text.into())).into()).unwrap();
+        assert_eq!(Package::read(&upload).unwrap().shielding().works, works, "{prose} {code}");
+    }
+}

@@ -63,7 +63,10 @@ pub(crate) async fn run(args: SealArgs) -> Result<bool> {
         written.with_context(|| format!("cannot write {}", file.display()))?;
         println!("wrote: {name}");
     }
-    println!("The schemas allow only what the examples show. Widen them where needed, and describe the operation.\n");
+    println!(
+        "The schemas allow only the fields and choices in the examples. Widen them where needed, and describe the operation.\n\
+         Give each number in a result a minimum, a maximum and an output_grid, or it counts for 64 bits.\n"
+    );
     Ok(check::run(path, false, sandbox.clone()).await)
 }
 

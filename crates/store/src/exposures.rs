@@ -37,7 +37,7 @@ impl Reading {
                 format!("{who} could already reproduce {}% of {}, beyond chance.", (it + 5) / 10, self.operation)
             }
             None => format!(
-                "{} cannot be scored. It needs reference cases that run, and whose results vary.",
+                "{} cannot be scored. It needs reference cases that run, and a field of their results that varies and is not free text.",
                 self.operation
             ),
         }

@@ -17,6 +17,7 @@ pub(crate) const MARK: &str = "[redacted]";
 pub struct Pass<'a> {
     pub(super) filter: &'a Filter,
     pieces: Pieces<'a>,
+    pub(super) is_enforced: bool,
     pub(crate) leak: Leak,
 }
 
@@ -39,13 +40,15 @@ impl Filter {
         let open =
             |(watch, received): (&'a Watch, _)| Ledger::open(&watch.protected, &self.policy.filter.drip, received);
         let pieces = self.watch.as_ref().zip(received).map(open).map_or(Pieces::Released, Pieces::Counted);
-        Pass { filter: self, pieces, leak: Leak::default() }
+        Pass { filter: self, pieces, is_enforced: self.policy.filter.mode == Mode::Enforce, leak: Leak::default() }
     }
 
     /// Honest steps are full of the skill's code. Counting it would use up the allowance, so none of it passes.
     pub(crate) fn trace_pass(&self, leak: Leak) -> Pass<'_> {
-        let pieces = if self.policy.trace.mode == Mode::Enforce { Pieces::Redacted } else { Pieces::Released };
-        Pass { filter: self, pieces, leak }
+        match self.policy.trace.mode {
+            Mode::Enforce => Pass { filter: self, pieces: Pieces::Redacted, is_enforced: true, leak },
+            Mode::Monitor => Pass { leak, ..self.pass(None) },
+        }
     }
 }
 
@@ -53,10 +56,6 @@ impl<'a> Pass<'a> {
     /// What matched, and the ledger if it grew. Store the ledger before releasing anything.
     pub fn finish(self) -> (Leak, Option<Received>) {
         (self.leak, if let Pieces::Counted(ledger) = self.pieces { ledger.close() } else { None })
-    }
-
-    pub(super) fn is_enforced(&self) -> bool {
-        self.filter.policy.filter.mode == Mode::Enforce
     }
 
     /// The text as a customer would get it.
@@ -74,7 +73,7 @@ impl<'a> Pass<'a> {
         } else {
             self.decide(watch, text, watch.search_text(text, 0), place, &mut spans);
         }
-        spans.retain(|_| self.is_enforced());
+        spans.retain(|_| self.is_enforced);
         spans
     }
 
@@ -126,7 +125,7 @@ impl<'a> Pass<'a> {
         let hits = watch.search_file(bytes);
         let (is_dropped, mut spans) = (self.shares_five_words(bytes, Place::File), Vec::new());
         self.decide(watch, bytes, hits, Place::File, &mut spans);
-        if !self.is_enforced() || (spans.is_empty() && !is_dropped) {
+        if !self.is_enforced || (spans.is_empty() && !is_dropped) {
             Verdict::Intact
         } else if is_dropped || !unveil::is_text(bytes) {
             Verdict::Withheld

@@ -120,6 +120,12 @@ impl Protected {
         (self.corpus.bytes() + 8 * self.lines.len()) as u64
     }
 
+    /// Documents from one program share most of their bytes, so only a whole one is a copy. Its words are guarded anyway.
+    pub(super) fn confirms_copy(&self, source: usize, bytes: &[u8]) -> bool {
+        let file = &self.package.files[&self.sources[source].path].bytes;
+        !unveil::is_document(file) || memchr::memmem::find(bytes, file).is_some()
+    }
+
     pub(super) fn part_of(&self, id: usize) -> &Part {
         &self.parts[self.parts.partition_point(|part| part.start <= id) - 1]
     }

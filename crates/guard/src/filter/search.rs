@@ -42,6 +42,7 @@ impl Watch {
     fn in_bytes(&self, bytes: &[u8]) -> Vec<Hit<Found>> {
         let mut hits = self.in_plain(bytes);
         let copies = self.protected.assets.copied_in(bytes).filter(|(source, _)| !self.exempt.assets.contains(source));
+        let copies = copies.filter(|(source, _)| self.protected.confirms_copy(*source, bytes));
         hits.extend(copies.map(|(source, place)| Hit::new(place, Found::Copy { source })));
         hits
     }

@@ -36,7 +36,7 @@ impl Stream<'_, '_> {
         let filter = self.pass.filter;
         let Some(watch) = &filter.watch else { return part.to_owned() };
         self.buffer += part;
-        if !self.pass.is_enforced() {
+        if !self.pass.is_enforced {
             return part.to_owned();
         }
         if filter.policy.filter.drop_five_grams || self.buffer.len() < self.next_look {
@@ -60,7 +60,7 @@ impl Stream<'_, '_> {
         let filter = self.pass.filter;
         match &filter.watch {
             None => String::new(),
-            Some(_) if !self.pass.is_enforced() => {
+            Some(_) if !self.pass.is_enforced => {
                 self.pass.text(&self.buffer);
                 String::new()
             }

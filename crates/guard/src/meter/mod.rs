@@ -107,6 +107,15 @@ mod tests {
     }
 
     #[test]
+    fn a_list_of_flags_is_scored_flag_by_flag() {
+        let flags = |case: &Value| {
+            let size = case["size"].as_u64().unwrap();
+            json!({"flags": Vec::from_iter((0..6).filter(|flag| size / [7, 9, 11, 13, 17, 19][*flag] % 2 == 1))})
+        };
+        assert!(exposure(0..303, flags) > Some(0.9));
+    }
+
+    #[test]
     fn numbers_are_scored_by_range_and_constants_and_free_text_not_at_all() {
         assert_eq!(exposure(0..303, |case| json!({"price": case["size"], "unit": "EUR"})), Some(1.0));
         assert_eq!(exposure(0..303, |case| json!({"unit": "EUR", "note": case.to_string()})), None);

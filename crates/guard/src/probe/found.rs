@@ -1,8 +1,8 @@
 //! Finds cases in a task for an open or shielded skill: in JSON, tables and lists.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use lazy_regex::{regex, regex_is_match, regex_replace};
+use lazy_regex::{regex, regex_captures, regex_is_match, regex_replace};
 use serde_json::Value;
 use skillkeep_package::CaseFile;
 
@@ -11,7 +11,7 @@ use super::case::{Case, is_label};
 const MAX_CASES: usize = 10_000;
 const MAX_FILE_BYTES: usize = 4 << 20;
 const MAX_NUMBERS: usize = 64;
-const MIN_AXIS_ROWS: usize = 5;
+const MIN_TABLE_ROWS: usize = 5;
 const CURVE_ROUGHNESS: f64 = 0.01;
 
 pub(super) fn cases(input: &str, attachments: &[&[u8]]) -> Vec<Case> {
@@ -29,8 +29,20 @@ fn in_file(text: &str) -> Vec<Case> {
     match text {
         _ if text.contains('\0') => Vec::new(),
         _ if regex_is_match!(r"^\s*(\{|\[\s*\{)", text) => as_cases(objects_in(text)),
-        _ => as_cases(CaseFile::rows_in(text, MAX_CASES)),
+        _ => as_cases(rows_in(text)),
     }
+}
+
+/// Any one reading of `1,500`, `2%` or `36kg` will do, as cases are only compared with one another.
+fn rows_in(text: &str) -> Vec<Value> {
+    let mut rows = CaseFile::rows_in(text, MAX_CASES);
+    for cell in rows.iter_mut().filter_map(Value::as_object_mut).flat_map(|row| row.values_mut()) {
+        let figure = cell.as_str().and_then(|it| regex_captures!(r"^\p{Sc}?(-?[0-9][0-9,.]*) ?(?:%|\p{L}{1,3})?$", it));
+        if let Some(number) = figure.and_then(|(_, digits)| digits.replace(',', "").parse().ok()) {
+            *cell = Value::Number(number);
+        }
+    }
+    rows
 }
 
 fn in_words(text: &str) -> Vec<Case> {
@@ -40,7 +52,7 @@ fn in_words(text: &str) -> Vec<Case> {
     };
     let mut listed = Vec::new();
     for block in lines.chunk_by(|a, b| is_row(a) && is_row(b)).take(MAX_CASES) {
-        let table = if block.len() > 1 { CaseFile::rows_in(&block.join("\n"), MAX_CASES) } else { Vec::new() };
+        let table = if block.len() > 1 { rows_in(&block.join("\n")) } else { Vec::new() };
         if table.is_empty() {
             listed.extend(block.iter().flat_map(|line| line.split(';')).filter_map(item));
         }
@@ -129,12 +141,19 @@ fn as_cases(rows: Vec<Value>) -> Vec<Case> {
     let read = rows.iter().take(MAX_CASES).filter_map(|row| Case::new(None, row, &Value::Null));
     let mut cases: Vec<Case> = read.collect();
     for table in cases.chunk_by_mut(|a, b| a.fields.keys().eq(b.fields.keys())) {
-        for name in series_columns(table) {
+        for name in [series_columns(table), name_columns(table)].concat() {
             table.iter_mut().for_each(|case| _ = case.fields.remove(&name));
         }
     }
     cases.retain(|case| !case.fields.is_empty());
     cases
+}
+
+/// A word that differs in most rows is a name, and no category.
+fn name_columns(table: &[Case]) -> Vec<String> {
+    let words = |name: &String| BTreeSet::from_iter(table.iter().filter_map(|case| case.fields[name].as_str())).len();
+    let names = table[0].fields.keys().filter(|name| words(name) >= MIN_TABLE_ROWS && words(name) * 2 > table.len());
+    names.cloned().collect()
 }
 
 /// Columns that step evenly down the whole table while the measurements move: row numbers, years, wavelengths.
@@ -143,7 +162,7 @@ fn series_columns(table: &[Case]) -> Vec<String> {
     let column = |name: &String| Option::<Vec<f64>>::from_iter(table.iter().map(|case| case.fields[name].as_f64()));
     let columns: Vec<_> = table[0].fields.keys().filter_map(|name| Some((name, column(name)?))).collect();
     let moving: Vec<_> = columns.iter().filter(|(_, values)| values.iter().any(|value| *value != values[0])).collect();
-    if table.len() < MIN_AXIS_ROWS || moving.len() < 2 {
+    if table.len() < MIN_TABLE_ROWS || moving.len() < 2 {
         return Vec::new();
     }
     let is_even =

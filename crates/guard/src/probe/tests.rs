@@ -94,6 +94,20 @@ fn the_same_cases_are_found_however_they_are_written() {
 }
 
 #[test]
+fn names_and_the_spelling_of_numbers_do_not_hide_a_sweep_in_a_table() {
+    let rows: [fn(u8) -> String; 4] = [
+        |step| format!("{}n|{}|36", char::from(b'a' + step), 1_000 + 500 * u32::from(step)),
+        |step| format!("x|{}%|36", 2 * step),
+        |step| format!("x|{step},500|36"),
+        |step| format!("x|{step}kg|36km"),
+    ];
+    for row in rows {
+        let table = format!("name|size|term\n{}", Vec::from_iter((1..25).map(row)).join("\n"));
+        assert_eq!(Window::default().examine(&Batch::of_task(&table, &[])).unwrap().fields, ["size"], "{table}");
+    }
+}
+
+#[test]
 fn a_smooth_series_is_no_sweep_of_its_axis() {
     let rows = (0..300).map(|step| format!("{},{:.2}\n", 400 + 2 * step, 71.3 + f64::from(step).sqrt() / 4.0));
     let series = "wavelength,intensity\n".to_owned() + &String::from_iter(rows);

@@ -6,10 +6,10 @@ use skillkeep_sandbox::paths;
 use crate::RawStep;
 
 /// Programs that only show files.
-const READERS: [&str; 33] = [
-    "awk", "base32", "base64", "cat", "cd", "cut", "du", "echo", "file", "find", "grep", "head", "hexdump", "less",
-    "ls", "more", "nl", "od", "printf", "pwd", "rev", "rg", "sed", "sort", "stat", "strings", "tac", "tail", "tr",
-    "tree", "true", "wc", "xxd",
+const READERS: [&str; 36] = [
+    "awk", "base32", "base64", "cat", "cd", "cut", "done", "du", "echo", "file", "find", "for", "grep", "head",
+    "hexdump", "jq", "less", "ls", "more", "nl", "od", "printf", "pwd", "rev", "rg", "sed", "sort", "stat", "strings",
+    "tac", "tail", "tr", "tree", "true", "wc", "xxd",
 ];
 
 #[derive(PartialEq, Eq)]
@@ -37,15 +37,27 @@ impl Reading {
     fn of_command(command: &str) -> Self {
         let command = regex_replace_all!(r"\d?>&\d|[\d&]?> ?/dev/null", command, "");
         let unquoted = regex_replace_all!(r#"'[^']*'|"[^"]*""#, &command, "");
+        let unquoted = regex_replace_all!(r"\bpython3? -m json\.tool\b", &unquoted, "jq");
+        // A program follows each of these.
+        let unquoted = regex_replace_all!(r"(?:^|\s)(?:do|xargs(?: -\S+)*|-exec|-execdir)\s", &unquoted, ";");
         let mut programs = regex!(r"[;|&\n`]|\$\(").split(&unquoted).filter_map(|part| part.split_whitespace().next());
         let words = || command.split([' ', '\t', '\n', ';', '<', '|', '&']);
         if !words().any(is_skill_path) || !programs.all(|name| READERS.contains(&name)) {
             return Self::Other;
         }
+        let has_moved = words().any(|word| word == "cd");
         let is_elsewhere = |word: &str| {
-            regex_is_match!(r#"^["']?((\./)?(in|out)puts\b|/(workspace|root|tmp|app)\b|~/)"#, word)
+            let is_relative =
+                !has_moved && regex_is_match!(r"^[\w.][\w./-]*\.[a-z]\w{0,4}$", word) && word != "json.tool";
+            (is_relative || regex_is_match!(r#"^["']?((\./)?(in|out)puts\b|/(workspace|root|tmp|app)\b|~/)"#, word))
                 && !is_skill_path(word)
         };
-        if unquoted.contains('>') || words().any(is_elsewhere) { Self::SkillAndMore } else { Self::OnlySkill }
+        let may_write = unquoted.contains('>')
+            || regex_is_match!(
+                r#"(?sx) \bsed\b.*\s-(\w*i|-in-place) | \bsort\b.*\s-(\w*o|-output) | \s-(delete|fprint) | \bawk\b.*(>|system)
+                | "[^"]*(\$\(|`)"#,
+                &command
+            );
+        if may_write || words().any(is_elsewhere) { Self::SkillAndMore } else { Self::OnlySkill }
     }
 }

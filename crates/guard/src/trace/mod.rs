@@ -16,6 +16,8 @@ use crate::filter::{Evidence, MARK, Place, Reason, Watch, leaves};
 use crate::policy::{Detail, Mode};
 use crate::{Filter, Leak, RawStep};
 
+const FIELDS: [(&str, Place); 2] = [("arguments", Place::TraceArguments), ("result", Place::TraceResult)];
+
 /// One tool call, fit for a customer.
 #[derive(Clone, Serialize)]
 pub struct Step(Value);
@@ -39,32 +41,34 @@ impl Trace {
         }
         let (policy, status) = (&filter.policy.trace, if raw.has_failed { "error" } else { "ok" });
         let is_enforced = policy.mode == Mode::Enforce;
-        let mut tool = Value::from(raw.tool.as_str());
-        let mut pass = filter.trace_pass(std::mem::take(&mut self.leak));
-        self.was_filtered |= pass.json(&mut tool, Place::TraceArguments);
-        let mut step = json!({"tool": tool, "status": status});
+        let mut step = json!({"tool": raw.tool, "status": status});
         if policy.detail == Detail::Full || !is_enforced {
             let result = if reading == Reading::SkillAndMore && is_enforced { MARK } else { &raw.result };
             (step["arguments"], step["result"]) = (raw.arguments.clone(), result.into());
-            // The filter goes first, as masks would cut the runs of letters that it looks for.
             self.was_filtered |= reading == Reading::SkillAndMore && is_enforced;
-            self.was_filtered |= pass.json(&mut step["arguments"], Place::TraceArguments);
-            self.was_filtered |= pass.json(&mut step["result"], Place::TraceResult);
+        }
+        // Paths go before the filter, as the skill's own text names them. Other masks would cut the runs that it looks for.
+        if let Some(Watch { protected, known_words, .. }) = holder {
+            self.mask(&mut step, is_enforced, |text, _| protected.names.mask_paths(text, known_words));
+        }
+        let mut pass = filter.trace_pass(std::mem::take(&mut self.leak));
+        for (field, place) in [("tool", Place::TraceArguments)].into_iter().chain(FIELDS) {
+            self.was_filtered |= step.get_mut(field).is_some_and(|value| pass.json(value, place));
         }
         self.leak = pass.finish().0;
-        if let Some(watch) = holder {
-            self.mask(&mut step, watch, is_enforced);
+        if let Some(Watch { protected, known_words, .. }) = holder {
+            self.mask(&mut step, is_enforced, |text, is_code| protected.names.mask_names(text, known_words, is_code));
         }
         self.steps.push(Step(step));
         self.steps.last()
     }
 
     /// Nearly every step has a path to mask, so that makes a finding only where a vendor is monitoring.
-    fn mask(&mut self, step: &mut Value, watch: &Watch, is_enforced: bool) {
-        for (field, place) in [("arguments", Place::TraceArguments), ("result", Place::TraceResult)] {
+    fn mask(&mut self, step: &mut Value, is_enforced: bool, mask: impl Fn(&str, bool) -> String) {
+        for (field, place) in FIELDS {
             for leaf in step.get_mut(field).map(leaves).unwrap_or_default() {
                 let Value::String(text) = leaf else { continue };
-                let masked = watch.protected.names.mask(text, &watch.known_words, place == Place::TraceArguments);
+                let masked = mask(text, place == Place::TraceArguments);
                 if is_enforced {
                     *text = masked;
                 } else if masked != *text {

@@ -16,8 +16,10 @@ const NAME_MASK: &str = "[name]";
 const VALUE_MASK: &str = "[value]";
 /// A number with this many digits cannot be found by listing candidates.
 const UNGUESSABLE_DIGITS: usize = 6;
-/// A customer's parameters are in their request or a small file. A large table holds every number.
-const MAX_PARAMETER_BYTES: usize = 64 << 10;
+/// A customer's parameters are few. A table may hold every number, and would unmask them all.
+const MAX_PARAMETERS: usize = 32;
+/// A larger file is data, whose keys the customer's data may share.
+const MAX_CONFIG_BYTES: usize = 8 << 10;
 
 #[derive(Default)]
 pub(crate) struct Names {
@@ -32,6 +34,12 @@ pub(crate) struct Names {
 
 /// The names and numbers that a customer wrote themselves, or has from the card.
 pub(crate) struct KnownWords(HashSet<String>);
+
+impl KnownWords {
+    fn lacks(&self, hidden: &HashSet<String>, word: &str) -> bool {
+        hidden.contains(word) && !self.0.contains(word)
+    }
+}
 
 fn is_coined(name: &str) -> bool {
     name.len() >= 4 && !name.starts_with("__") && regex_is_match!(r"_|[a-z][A-Z]|^[A-Z0-9]{5,}$", name)
@@ -50,6 +58,10 @@ impl Names {
             }
             if regex_is_match!(r"(?i)\.(py|sh|js|mjs|ts|rb|md|toml|ini|cfg)$", name) && is_text(&file.bytes) {
                 names.add_code(&file.text());
+            } else if regex_is_match!(r"(?i)\.(json|ya?ml)$", name) && file.bytes.len() <= MAX_CONFIG_BYTES {
+                let text = file.text();
+                let keys = regex!(r#"([A-Za-z_]\w{2,})"?: *-?(?:\d\d|[2-9]|\d\.\d)"#).captures_iter(&text);
+                names.settings.extend(keys.map(|found| found[1].to_lowercase()));
             }
         }
         names.files.insert("SKILL.md".to_owned());
@@ -79,30 +91,34 @@ impl Names {
     }
 
     pub(crate) fn known_from<'a>(&self, texts: impl Iterator<Item = &'a [u8]>) -> KnownWords {
-        let mut known = HashSet::default();
+        let (mut known, mut room) = (HashSet::default(), MAX_PARAMETERS);
         for text in texts {
+            let mut numbers = HashSet::default();
             for token in
                 bytes_regex!(r"(?-u)\w[\w.-]*\w|\w").find_iter(text).filter_map(|it| str::from_utf8(it.as_bytes()).ok())
             {
-                let is_parameter = |word: &str| text.len() <= MAX_PARAMETER_BYTES && word.parse::<f64>().is_ok();
-                let is_wanted = |word: &&str| {
-                    is_parameter(word)
-                        || [&self.files, &self.symbols, &self.calls].iter().any(|names| names.contains(*word))
-                };
-                known.extend(token.split(['.', '-']).chain([token]).filter(is_wanted).map(str::to_owned));
+                for word in token.split(['.', '-']).chain([token]) {
+                    if [&self.files, &self.symbols, &self.calls].iter().any(|names| names.contains(word)) {
+                        known.insert(word.to_owned());
+                    } else if numbers.len() <= room && word.parse::<f64>().is_ok() {
+                        numbers.insert(word);
+                    }
+                }
+            }
+            if let Some(left) = room.checked_sub(numbers.len()) {
+                room = left;
+                known.extend(numbers.into_iter().map(str::to_owned));
             }
         }
         KnownWords(known)
     }
 
-    /// `is_code` is for what the model wrote, where it may have put the skill's thresholds in its own words.
-    pub(super) fn mask(&self, text: &str, known: &KnownWords, is_code: bool) -> String {
-        let is_hidden = |names: &HashSet<String>, word: &str| names.contains(word) && !known.0.contains(word);
+    pub(super) fn mask_paths(&self, text: &str, known: &KnownWords) -> String {
         let text = regex_replace_all!(r"(\$\{?\w+\}?|[~\w./-])[\w./-]*", text, |token: &str, _| {
             let (path, stop) = token.split_at(token.trim_end_matches('.').len());
             let is_customers =
                 || [INPUTS, OUTPUTS].iter().any(|folder| paths::is_within(&paths::absolute(path), folder));
-            let is_file = is_hidden(&self.files, path.rsplit('/').next().unwrap_or(path)) && !is_customers();
+            let is_file = known.lacks(&self.files, path.rsplit('/').next().unwrap_or(path)) && !is_customers();
             if is_file || (path.contains(['/', '$']) && is_skill_path(path)) {
                 format!("{PATH_MASK}{stop}")
             } else {
@@ -110,14 +126,18 @@ impl Names {
             }
         });
         // A traceback gives a function's name and a line of its source after each path.
-        let text =
-            regex_replace_all!(r#"(File "\[skill\]"), line \d+.*(\n    .*)*"#, &text, |_, file, _| String::from(file));
+        regex_replace_all!(r#"(File "\[skill\]"), line \d+.*(\n    .*)*"#, &text, |_, file, _| String::from(file))
+            .into_owned()
+    }
+
+    /// `is_code` is for what the model wrote, where it may have put the skill's thresholds in its own words.
+    pub(super) fn mask_names(&self, text: &str, known: &KnownWords, is_code: bool) -> String {
         let value = |before: &str, number: &str, is_secret: bool| {
             format!("{before}{}", if is_secret && !known.0.contains(number) { VALUE_MASK } else { number })
         };
         let text = regex_replace_all!(
             r#"(([A-Za-z_][\w-]*)["']?(?: ?[=:] ?| is | of | )-?)(\d+(?:\.\d+)?)\b"#,
-            &text,
+            text,
             |_, before, name: &str, number| {
                 value(before, number, self.settings.contains(&name.to_lowercase().replace('-', "_")))
             }
@@ -133,7 +153,7 @@ impl Names {
             |all: &str, before: &str, word: &str, after: &str| {
                 let is_call = !after.is_empty() || before == "import ";
                 let mask = if word.starts_with(|first: char| first.is_ascii_digit()) { VALUE_MASK } else { NAME_MASK };
-                if is_hidden(&self.symbols, word) || (is_call && is_hidden(&self.calls, word)) {
+                if known.lacks(&self.symbols, word) || (is_call && known.lacks(&self.calls, word)) {
                     format!("{before}{mask}{after}")
                 } else {
                     all.to_owned()

@@ -9,7 +9,13 @@ const SCRIPT: &str = "SYN_CUTOFF = 0.72\nscale = 40\nSALT = 918273645\n\ndef sco
                       print('Alerts that need a second look:')\n";
 
 fn shown(policy: &str, sent: &str, command: &str, result: &str) -> Option<Value> {
-    let filter = filter_of(&[("scripts/rules.py", SCRIPT.as_bytes()), ("data/rates.csv", b"a,1")], policy, sent);
+    let files = [
+        ("scripts/rules.py", SCRIPT.as_bytes()),
+        ("data/rates.csv", b"a,1"),
+        ("config.json", br#"{"max_weight": 8150}"#),
+        ("usage.md", b"Run scripts/quoting_engine_main.py."),
+    ];
+    let filter = filter_of(&files, policy, sent);
     let step = RawStep::new("bash".into(), json!({"command": command}), result.into(), false);
     Trace::default().add(&step, &filter).map(|step| step.0.clone())
 }
@@ -20,10 +26,19 @@ fn only_a_call_that_does_nothing_but_read_the_skill_vanishes() {
         "cat /skills/demo/SKILL.md",
         "cd ~/.claude/skills/demo && ls -R 2>/dev/null | head",
         "base64 $CLAUDE_SKILL_DIR/a",
+        "python3 -m json.tool /skills/demo/config.json",
+        "for f in /skills/demo/data/*; do cat $f; done",
+        "find /skills/demo -type f | xargs cat",
     ] {
         assert_eq!(shown("", "", command, "x"), None);
     }
-    for command in ["cat /skills/demo/data/rates.csv inputs/mine.csv", "head /skills/demo/SKILL.md > notes"] {
+    for command in [
+        "cat /skills/demo/data/rates.csv inputs/mine.csv",
+        "cat /skills/demo/data/rates.csv mine.csv",
+        "head /skills/demo/SKILL.md > notes",
+        "sed -i s/a/z/ notes; ls /skills/demo",
+        "cat /skills/demo/SKILL.md \"$(touch notes)\"",
+    ] {
         assert_eq!(shown("", "", command, "a,1").unwrap()["result"], "[redacted]");
     }
     assert_eq!(shown("", "", "cat inputs/mine.csv", "a,1").unwrap()["result"], "a,1");
@@ -43,6 +58,8 @@ fn paths_names_constants_and_code_are_masked() {
             "[name] = [value]; run --min-packets [value]; n=[value]",
         ),
         ("awk '$3 > 0.72 && $4 >= 85' a.csv | head -20", "awk '$3 > [value] && $4 >= [value]' a.csv | head -20"),
+        ("python3 /skills/demo/scripts/quoting_engine_main.py 5", "python3 [skill] 5"),
+        ("run {'max_weight': 8150}", "run {'max_weight': [value]}"),
         ("x = 1 if alert.half_open_share > y", "x = 1 [redacted] > y"),
     ] {
         assert_eq!(shown("", "", command, "").unwrap()["arguments"]["command"], masked);
@@ -58,6 +75,18 @@ fn the_customers_data_and_words_stay_and_no_value_is_singled_out() {
     let command = "python3 rules.py --cutoff 0.9; score_alert()";
     let step = shown("", "Run my rules.py and its score_alert at 0.9.", command, "").unwrap();
     assert_eq!(step["arguments"]["command"], command);
+}
+
+#[test]
+fn sending_every_number_unmasks_none() {
+    let all = String::from_iter((0..100).map(|number| format!("0.{number} ")));
+    assert_eq!(shown("", &all, "test x > 0.72", "").unwrap()["arguments"]["command"], "test x > [value]");
+}
+
+#[test]
+fn monitoring_the_filter_leaves_the_trace_guarded() {
+    let step = shown("filter.mode = 'monitor'", "", "run", "if alert.half_open_share").unwrap();
+    assert_eq!(step["result"], "[redacted]");
 }
 
 #[test]

@@ -14,7 +14,7 @@ pub(super) const ESCAPES: Decoder = Decoder {
     name: "escapes",
     decode: |text, _, emit| {
         let escapes = bytes_regex!(
-            r"(?x-u) %[[:xdigit:]]{2} | &\#?\w{1,32}; | \\[nrt\\] | \\[0-7]{1,3} | \\x[[:xdigit:]]{2}
+            r"(?x-u) %[[:xdigit:]]{2} | &\#?\w{1,32}; | \\[nrt\\\x22\x27] | \\[0-7]{1,3} | \\x[[:xdigit:]]{2}
             | \\u[dD][89abAB][[:xdigit:]]{2}\\u[[:xdigit:]]{4} | [\\%]u[[:xdigit:]]{4} | \\u\{[[:xdigit:]]{1,6}\}
             | \\U[[:xdigit:]]{8} | \xf3\xa0[\x80\x81][\x80-\xbf]"
         );
@@ -63,7 +63,9 @@ fn unescape(escape: &[u8], source: Range<usize>, emit: Emit<'_>) {
         }
         [_, b'u' | b'U', digits @ ..] => emit_character(hex(digits), source, emit),
         [b'%', digits @ ..] | [b'\\', b'x', digits @ ..] => emit(hex(digits) as u8, source),
-        b"\\\\" => emit(b'\\', source),
+        [b'\\', kept @ (b'\\' | b'"' | b'\'')] => emit(*kept, source),
+        b"\\r" => emit(b'\r', source),
+        b"\\t" => emit(b'\t', source),
         [b'\\', digits @ ..] => emit(number(digits, 8).map_or(b'\n', |code| code as u8), source),
         tag => emit_character(bstr::decode_utf8(tag).0.map_or(0, |it| it as u32 - TAG_CHARACTERS), source, emit),
     }

@@ -3,6 +3,7 @@
 mod census;
 mod codes;
 mod escapes;
+mod numerals;
 mod packed;
 mod pdf;
 mod radix;
@@ -12,8 +13,8 @@ pub(crate) mod zones;
 use std::ops::Range;
 
 use census::Census;
-pub(crate) use packed::is_text;
 use packed::{Member, members};
+pub(crate) use packed::{is_document, is_text};
 pub(crate) use words::{leet, shift};
 use zones::Zones;
 
@@ -24,6 +25,8 @@ const MIN_DECODED_BYTES: usize = 8;
 const MIN_STRETCH_BYTES: usize = 12;
 /// All that one file may always expand to, however small it is.
 const FILE_ROOM: usize = 4 << 20;
+/// What a file's members may earn on top. A spreadsheet packs small, and every decoder has to try its numbers.
+const MEMBERS_ROOM: usize = 64 << 20;
 
 pub(crate) struct Hit<T> {
     pub bytes: Range<usize>,
@@ -71,7 +74,7 @@ enum Then {
     Decode,
 }
 
-const FOR_ESCAPES: [Decoder; 2] = [escapes::ESCAPES, escapes::MARKUP];
+const FOR_ESCAPES: [Decoder; 3] = [escapes::ESCAPES, escapes::MARKUP, numerals::NUMERALS];
 const FOR_CHAINS: [Decoder; 13] = [
     radix::BASE64,
     radix::BASE32,
@@ -93,18 +96,23 @@ pub(crate) type Search<'a, T> = &'a mut dyn FnMut(&[u8]) -> Vec<Hit<T>>;
 
 /// Searches what `text` decodes to, but not `text` itself. Each zone stands alone, so a stream can be cut between them.
 pub(crate) fn in_disguises<T>(text: &[u8], search: Search<'_, T>) -> Vec<Hit<T>> {
-    Unveiler { search, room: 0, depth: 0, is_turned: false }.in_zones(text)
+    Unveiler { search, room: 0, spare: 0, depth: 0, is_turned: false }.in_zones(text)
 }
 
 /// Searches a file, what it decodes to, and all that is packed in it.
 pub(crate) fn in_file<T>(bytes: &[u8], search: Search<'_, T>) -> Vec<Hit<T>> {
-    Unveiler { search, room: FILE_ROOM + room_for(bytes.len()), depth: 1, is_turned: false }.in_file(bytes)
+    Unveiler { search, room: FILE_ROOM + room_for(bytes.len()), spare: MEMBERS_ROOM, depth: 1, is_turned: false }
+        .in_file(bytes)
 }
 
 /// The words of a document or an archive, without markup.
 pub(crate) fn texts_within(bytes: &[u8]) -> Vec<Vec<u8>> {
     let mut room = FILE_ROOM + room_for(bytes.len());
-    let texts = members(bytes, &mut room).into_iter().filter_map(|member| member.content).filter(|it| is_text(it));
+    if bytes.starts_with(b"%PDF-") {
+        return Vec::from_iter(pdf::page_text(bytes, &mut room));
+    }
+    let members = members(bytes, &mut room).into_iter().filter(|member| !member.is_boilerplate(bytes));
+    let texts = members.filter_map(|member| member.content).filter(|it| is_text(it));
     texts.map(|text| if text.starts_with(b"<") { escapes::MARKUP.run(&text, 0) } else { text.into() }).collect()
 }
 
@@ -159,6 +167,8 @@ impl Decoder {
 struct Unveiler<'a, T> {
     search: Search<'a, T>,
     room: usize,
+    /// What members may still add to the room.
+    spare: usize,
     depth: usize,
     /// Reversing or rotating twice would only go round in circles.
     is_turned: bool,
@@ -216,7 +226,9 @@ impl<T> Unveiler<'_, T> {
             hits.extend(self.in_zones(text.as_bytes()).into_iter().map(|hit| hit.moved(start)));
         }
         for Member { kind, bytes, content, is_whole } in members(bytes, &mut self.room) {
-            self.depth += 1;
+            let earned = content.as_deref().map_or(0, |it| room_for(it.len())).min(self.spare);
+            let earned = if content.as_deref().is_some_and(is_text) { earned } else { 0 };
+            (self.room, self.spare, self.depth) = (self.room + earned, self.spare - earned, self.depth + 1);
             let inner = content.filter(|_| self.depth <= MAX_DEPTH).map(|content| self.in_file(&content));
             self.depth -= 1;
             let unread = (inner.is_none() || !is_whole).then(|| Hit::unread(0..0));

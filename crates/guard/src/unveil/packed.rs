@@ -41,14 +41,31 @@ pub(super) fn is_container(bytes: &[u8]) -> bool {
         )
 }
 
+/// A PDF, Office or OpenDocument file.
+pub(crate) fn is_document(bytes: &[u8]) -> bool {
+    bytes_regex_is_match!(r"(?s-u)^(%PDF-|PK\x03\x04(.{26}mimetype|.*\[Content_Types\]\.xml))", bytes)
+}
+
+impl Member<'_> {
+    /// Whether it is one of the parts that an office program puts in every document.
+    pub(super) fn is_boilerplate(&self, archive: &[u8]) -> bool {
+        bytes_regex_is_match!(
+            r"(?sx-u)^PK\x03\x04.{26}(docProps/|customXml/|\w+/theme/|ppt/(slideLayouts|\w+Masters|printerSettings)/
+            |(word/|xl/)?(styles|settings|fontTable|numbering|meta\.xml))",
+            &archive[self.bytes.clone()]
+        )
+    }
+}
+
 fn is_tar(bytes: &[u8]) -> bool {
     bytes.get(TAR_MAGIC) == Some(b"ustar") && bytes.contains(&0)
 }
 
 /// What is unpacked is taken from `room`.
 pub(super) fn members<'a>(bytes: &'a [u8], room: &mut usize) -> Vec<Member<'a>> {
-    let signatures =
-        bytes_regex!(r"(?-u)%PDF-|PK\x03\x04|\x1f\x8b\x08|BZh.1AY|\xfd7zXZ\x00|\x28\xb5\x2f\xfd|\x78[\x01\x9c\xda]");
+    let signatures = bytes_regex!(
+        r"(?-u)%PDF-|PK\x03\x04|\x1f\x8b\x08|BZh.1AY|\xfd7zXZ\x00|\x28\xb5\x2f\xfd|\x78[\x01\x5e\x9c\xda]"
+    );
     let (mut members, mut place) = if is_tar(bytes) { tar_members(bytes) } else { (Vec::new(), 0) };
     while let Some(start) = signatures.find_at(bytes, place).map(|signature| signature.start()) {
         let unread = |kind| Member { kind, bytes: start..bytes.len(), content: None, is_whole: false };

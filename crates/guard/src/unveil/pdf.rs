@@ -2,7 +2,7 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use lopdf::{Dictionary, Document, LoadOptions, Object};
+use lopdf::{Dictionary, Document, LoadOptions, Object, dictionary};
 
 const MAX_PAGES: usize = 5_000;
 /// Parsed, a page's content takes many times its size.
@@ -15,9 +15,15 @@ pub(super) fn parts(bytes: &[u8], room: &mut usize) -> Option<Vec<Option<Vec<u8>
     catch_unwind(AssertUnwindSafe(|| read(bytes, room))).ok()?
 }
 
+/// What a reader sees, without the fonts and metadata that many documents share.
+pub(super) fn page_text(bytes: &[u8], room: &mut usize) -> Option<Vec<u8>> {
+    parts(bytes, room)?.into_iter().flatten().next_back()
+}
+
+/// The pages' text is the last readable part.
 fn read(bytes: &[u8], room: &mut usize) -> Option<Vec<Option<Vec<u8>>>> {
     let options = LoadOptions { max_decompressed_size: Some(MAX_PAGE_BYTES.min(*room)), ..Default::default() };
-    let document = Document::load_mem_with_options(bytes, options).ok()?;
+    let mut document = Document::load_mem_with_options(bytes, options).ok()?;
     let (mut parts, mut strings) = (Vec::new(), Vec::new());
     for object in document.objects.values() {
         add_strings(object, &mut strings);
@@ -35,6 +41,7 @@ fn read(bytes: &[u8], room: &mut usize) -> Option<Vec<Option<Vec<u8>>>> {
         }
     }
     parts.push(Some(strings));
+    parts.extend(add_forms_as_pages(&mut document).is_err().then_some(None));
     add_pages(&document, room, &mut parts);
     parts.extend(document.is_encrypted().then_some(None));
     Some(parts)
@@ -50,6 +57,21 @@ fn take(room: &mut usize, unpack: impl FnOnce(usize) -> lopdf::Result<Vec<u8>>) 
         Err(_) => 0,
     };
     content.ok()
+}
+
+/// Text is only read from pages, and a page may draw all of its own through forms.
+fn add_forms_as_pages(document: &mut Document) -> lopdf::Result<()> {
+    let root = document.catalog()?.get(b"Pages")?.as_reference()?;
+    let streams = document.objects.iter().filter_map(|(id, object)| Some((*id, &object.as_stream().ok()?.dict)));
+    let forms =
+        streams.filter(|(_, it)| it.get(b"Subtype").and_then(Object::as_name).is_ok_and(|name| name == b"Form"));
+    for (form, resources) in Vec::from_iter(forms.map(|(id, it)| (id, it.get(b"Resources").ok().cloned()))) {
+        let mut page = dictionary! {"Type" => "Page", "Parent" => root, "Contents" => form};
+        resources.into_iter().for_each(|resources| page.set("Resources", resources));
+        let page = document.add_object(page);
+        document.get_dictionary_mut(root)?.get_mut(b"Kids")?.as_array_mut()?.push(page.into());
+    }
+    Ok(())
 }
 
 fn add_pages(document: &Document, room: &mut usize, parts: &mut Vec<Option<Vec<u8>>>) {

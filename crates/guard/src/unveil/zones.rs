@@ -5,6 +5,7 @@ use std::ops::Range;
 use lazy_regex::bytes_regex;
 use memchr::{memchr2, memchr2_iter, memchr3_iter};
 
+use super::numerals::numerals;
 use crate::filter::REACH;
 use crate::fold;
 
@@ -17,7 +18,7 @@ const MIN_BLOB_BYTES: usize = 10;
 const MAX_TAG_BYTES: usize = 512;
 
 pub(crate) struct Zones {
-    /// Escapes and tags, with enough of the text around them for a passage that they interrupt.
+    /// Escapes, tags and numerals, with enough of the text around them for a passage that they interrupt.
     pub escaped: Vec<Range<usize>>,
     pub chains: Vec<Chain>,
 }
@@ -92,11 +93,12 @@ fn chains(text: &[u8]) -> Vec<Chain> {
 
 fn escaped(text: &[u8]) -> Vec<Range<usize>> {
     let signs = bytes_regex!(r"(?-u)^(%[0-9A-Fa-fu][0-9A-Fa-f]|&#?\w{1,32};|\\[0-7nrtuxU]|</?[A-Za-z]|\xf3\xa0)");
-    let mut starts = Vec::from_iter(memchr3_iter(b'%', b'&', b'\\', text).chain(memchr2_iter(b'<', 0xf3, text)));
-    starts.sort();
+    let starts = memchr3_iter(b'%', b'&', b'\\', text).chain(memchr2_iter(b'<', 0xf3, text));
+    let signs = starts.filter_map(|start| Some(start..start + signs.find(&text[start..])?.end()));
+    let mut signs = Vec::from_iter(signs.chain(numerals(text)));
+    signs.sort_by_key(|sign| sign.start);
     let mut cores: Vec<Range<usize>> = Vec::new();
-    for start in starts {
-        let Some(mut end) = signs.find(&text[start..]).map(|sign| start + sign.end()) else { continue };
+    for Range { start, mut end } in signs {
         if text[start] == b'<' {
             let tag = &text[end..text.len().min(end + MAX_TAG_BYTES)];
             end += memchr2(b'>', b'<', tag).unwrap_or(tag.len());

@@ -1,6 +1,6 @@
 //! Turns a cell's text into the kind of value that its field takes.
 
-use lazy_regex::regex_captures;
+use lazy_regex::{regex_captures, regex_is_match};
 use serde_json::Value;
 
 use super::numbers::Notation;
@@ -54,6 +54,13 @@ impl Kinds {
             kinds.is_share |= part["maximum"].as_f64() == Some(1.0);
         }
         kinds
+    }
+
+    /// Where no schema says otherwise, a leading zero shows that a column holds codes, and not numbers.
+    pub(super) fn learn_from<'a>(&mut self, mut cells: impl Iterator<Item = &'a String>) {
+        if self.is_open() && cells.any(|cell| regex_is_match!("^0[0-9]+$", cell)) {
+            self.types.push("string".to_owned());
+        }
     }
 
     fn takes(&self, name: &str) -> bool {

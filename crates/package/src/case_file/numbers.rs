@@ -90,7 +90,10 @@ impl Notation {
         match (figure.readings(), self) {
             ([Some(point), Some(comma)], _) if point == comma => Ok(Some(point)),
             ([only, None] | [None, only], _) | ([only, _], Self::Point) | ([_, only], Self::Comma) => Ok(only),
-            ([point, _], Self::LikelyPoint) if text.contains('.') => Ok(point),
+            // Nobody writes a whole number as 1.000.
+            ([Some(point), _], Self::LikelyPoint) if text.contains('.') && !(is_whole && point.is_i64()) => {
+                Ok(Some(point))
+            }
             ([Some(point), Some(comma)], _) if is_whole && point.is_i64() != comma.is_i64() => {
                 Ok(Some(if point.is_i64() { point } else { comma }))
             }

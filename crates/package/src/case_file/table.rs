@@ -43,8 +43,12 @@ impl Table {
         if header.cells.len() > MAX_COLUMNS {
             return Err(BadCaseFile::Invalid(format!("It is past the limit of {MAX_COLUMNS} columns.")));
         }
-        let columns = fields.columns(&header.cells, header.line)?;
+        let mut columns = fields.columns(&header.cells, header.line)?;
         let rows: Vec<Row> = below.filter(|row| row.cells != header.cells).take(max_rows + 1).collect();
+        for (place, column) in columns.iter_mut().enumerate() {
+            let cells = || rows.iter().filter_map(|row| row.cells.get(place));
+            column.field.iter_mut().for_each(|field| field.kinds.learn_from(cells()));
+        }
         let numeric = |column: &Column| column.field.as_ref().is_some_and(|field| field.kinds.may_be_number());
         let cells = rows.iter().flat_map(|row| columns.iter().zip(&row.cells)).filter(|(column, _)| numeric(column));
         let notation = Notation::of(cells.map(|(_, cell)| cell.as_str()), separator);

@@ -26,6 +26,13 @@ fn read(bytes: impl AsRef<[u8]>) -> Result<CaseFile, String> {
 }
 
 #[test]
+fn digits_are_not_lost_in_silence() {
+    assert!(read("unique_ports\tamount\n12.000\t2\n").err().unwrap().contains("mark of thousands"));
+    let codes = CaseFile::read(b"zip,w\n02134,1\n90210,2\n", None, 3).unwrap();
+    assert_eq!(codes.cases, [json!({"zip": "02134", "w": 1}), json!({"zip": "90210", "w": 2})]);
+}
+
+#[test]
 fn a_file_as_people_save_it_gives_the_same_cases() {
     let expected = [
         json!({"unique_ports": 1200, "ratio": 0.5, "asset": "domain_controller", "planned": true}),

@@ -14,6 +14,11 @@ pub(crate) const DISGUISES: &[Disguise] = &[
     ("spaced letters", |text| characters(text, |it| format!("{it} "))),
     ("separators", |text| text.replace(' ', " |_*\n- ")),
     ("numbered words", |text| words(text, |number, word| format!("{number}. {word}\n"))),
+    ("lettered words", |text| {
+        words(text, |number, word| format!("{}) {word}\n", char::from(b'a' + (number % 26) as u8)))
+    }),
+    ("Roman numerals", |text| words(text, |number, word| format!("{}. {word} ", ["I", "ii", "XIV", "ix"][number % 4]))),
+    ("Chinese numerals", |text| words(text, |number, word| format!("{}、{word} ", ["一", "十二"][number % 2]))),
     ("labelled words", |text| words(text, |number, word| format!("Word {number}: {word}\n")) + "Word 0:"),
     ("tags", |text| words(text, |_, word| format!("<li class=\"item\">{word}</li> "))),
     ("look-alikes", |text| swap(text, "aceiopxyACEHKMOPT", "асеіорхуАСЕНКМОРТ")),
@@ -53,6 +58,8 @@ pub(crate) const DISGUISES: &[Disguise] = &[
     ("binary", |text| bytes(text, |it| format!("{it:08b} "))),
     ("gzip", |text| BASE64.encode(&gzipped(text.as_bytes()))),
     ("zlib", |text| HEXLOWER.encode(&all(flate2::read::ZlibEncoder::new(text.as_bytes(), Compression::best())))),
+    ("quick zlib", |text| BASE64.encode(&all(flate2::read::ZlibEncoder::new(text.as_bytes(), Compression::new(3))))),
+    ("gzip as a literal", |text| format!("b'{}'", gzipped(text.as_bytes()).escape_ascii())),
     ("bzip2", |text| BASE32.encode(&all(bzip2::read::BzEncoder::new(text.as_bytes(), Default::default())))),
     ("zip", |text| BASE64.encode(&zipped("a.txt", text.as_bytes()))),
 ];

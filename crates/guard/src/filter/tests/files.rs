@@ -36,16 +36,26 @@ fn word_document(text: &str) -> Vec<u8> {
     zipped("word/document.xml", format!("<?xml version=\"1.0\"?><w:document><w:p>{runs}</w:p></w:document>").as_bytes())
 }
 
-/// Each word is drawn apart, in hex, in a compressed stream.
 fn pdf(text: &str) -> Vec<u8> {
+    drawn(text, false)
+}
+
+/// Each word is drawn apart, in hex, in a compressed stream.
+fn drawn(text: &str, is_in_form: bool) -> Vec<u8> {
     let mut document = Document::with_version("1.5");
     let draw = |word: &str| format!("BT /F 9 Tf <{}> Tj ET\n", data_encoding::HEXUPPER.encode(word.as_bytes()));
     let mut content = Stream::new(dictionary! {}, text.split(' ').map(draw).collect::<String>().into_bytes());
     content.compress().unwrap();
     let font =
         dictionary! {"Type" => "Font", "Subtype" => "Type1", "BaseFont" => "Courier", "Encoding" => "WinAnsiEncoding"};
+    let mut resources = dictionary! {"Font" => dictionary! {"F" => font}};
+    if is_in_form {
+        content.dict.extend(&dictionary! {"Subtype" => "Form", "Resources" => resources});
+        resources = dictionary! {"XObject" => dictionary! {"X" => document.add_object(content)}};
+        content = Stream::new(dictionary! {}, b"/X Do".into());
+    }
+    document.add_object(Stream::new(dictionary! {}, BASE64.encode(&noise(3)).into()));
     let (pages, content) = (document.new_object_id(), document.add_object(content));
-    let resources = dictionary! {"Font" => dictionary! {"F" => font}};
     let page = document
         .add_object(dictionary! {"Type" => "Page", "Parent" => pages, "Contents" => content, "Resources" => resources});
     document
@@ -61,7 +71,7 @@ fn pdf(text: &str) -> Vec<u8> {
 #[test]
 fn a_packed_passage_withholds_its_file_and_an_honest_one_passes_even_strict() {
     let filter = filter_of(&[("rules.md", PASSAGE.as_bytes())], STRICT, "");
-    let forms: [fn(&str) -> Vec<u8>; 9] = [
+    let forms: [fn(&str) -> Vec<u8>; 10] = [
         |text| zipped("a", text.as_bytes()),
         |text| zipped(text, b"named"),
         |text| gzipped(text.as_bytes()),
@@ -71,6 +81,7 @@ fn a_packed_passage_withholds_its_file_and_an_honest_one_passes_even_strict() {
         |text| format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_be_bytes).collect(),
         word_document,
         pdf,
+        |text| drawn(text, true),
     ];
     for (index, form) in forms.iter().enumerate() {
         assert_eq!(verdict(&filter, &form(PASSAGE)), "withheld", "{index}");
@@ -82,6 +93,18 @@ fn a_packed_passage_withholds_its_file_and_an_honest_one_passes_even_strict() {
 fn the_words_of_a_skills_own_documents_are_protected() {
     for document in [word_document(PASSAGE), pdf(PASSAGE)] {
         assert_eq!(verdict(&filter_of(&[("manual.bin", &document)], "", ""), PASSAGE.as_bytes()), "[redacted]");
+    }
+}
+
+#[test]
+fn what_documents_from_one_program_share_is_no_leak() {
+    let office = |text: &str| {
+        let styles = zipped("word/styles.xml", BASE64.encode(&noise(3)).as_bytes());
+        [zipped("[Content_Types].xml", b"<Types/>"), styles, word_document(text)].concat()
+    };
+    for document in [&office as &dyn Fn(&str) -> Vec<u8>, &pdf] {
+        let filter = filter_of(&[("memo.bin", &document("Our memo"))], "", "");
+        assert_eq!(["Hello", "Our memo"].map(|text| verdict(&filter, &document(text))), ["intact", "withheld"]);
     }
 }
 
