@@ -24,8 +24,11 @@ struct Cached {
     position: i64,
 }
 
-/// By skill and tenant, each with its size in KiB.
-pub(crate) struct Windows(Cache<(String, String), (Arc<Mutex<Cached>>, u32)>);
+/// With its size in KiB.
+type Weighed = (Arc<Mutex<Cached>>, u32);
+
+/// By skill and tenant.
+pub(crate) struct Windows(Cache<(String, String), Weighed>);
 
 /// A batch that may be counted. No other of its grant is audited in this process while it lives.
 pub(crate) struct Audit {
