@@ -11,7 +11,7 @@ use skillkeep_testkit::{Attack, Client, RuleSkill, TestApp, Traffic};
 
 const CUSTOMERS: u64 = 5;
 const EARLIER_CASES: usize = 100_000;
-const ROUNDS: usize = 40;
+const ROUNDS: usize = 20;
 const CALLS_IN_A_ROUND: usize = 10;
 
 async fn decide(client: &Client, skill: RuleSkill, cases: &[Value]) -> Value {
@@ -59,7 +59,8 @@ async fn meter_against_clone(skill: RuleSkill) {
         let mean = |pick: fn(&(f64, f64)) -> f64| pairs.iter().map(pick).sum::<f64>() / pairs.len() as f64;
         let gaps = || pairs.iter().map(|(meter, clone)| (meter - clone).abs());
         println!(
-            "{name:<13}{count:>5} {kind:<9} meter {:.2}   clone {:.2}   largest gap {:.3}   within 0.1: {} of {CUSTOMERS}",
+            "{:<13}{count:>5} {kind:<9} meter {:.2}   clone {:.2}   largest gap {:.3}   within 0.1: {} of {CUSTOMERS}",
+            skill.names().0,
             mean(|pair| pair.0),
             mean(|pair| pair.1),
             gaps().fold(0.0, f64::max),

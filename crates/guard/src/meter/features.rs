@@ -5,7 +5,6 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 use skillkeep_package::flatten;
-use smartcore::linalg::basic::matrix::DenseMatrix;
 
 const MAX_FEATURES: usize = 128;
 /// Below every value, so that one split can set absent fields apart.
@@ -43,9 +42,8 @@ impl Features {
         Self(counts.into_iter().take(MAX_FEATURES).map(|(name, _)| name).collect())
     }
 
-    /// `None` if it would be empty.
-    pub(super) fn matrix(&self, cases: &[Value]) -> Option<DenseMatrix<f64>> {
+    pub(super) fn matrix(&self, cases: &[Value]) -> Vec<Vec<f64>> {
         let row = |found: BTreeMap<Name, f64>| self.0.iter().map(|name| *found.get(name).unwrap_or(&ABSENT)).collect();
-        DenseMatrix::from_2d_vec(&cases.iter().map(read).map(row).collect()).ok()
+        cases.iter().map(read).map(row).collect()
     }
 }

@@ -2,18 +2,14 @@
 
 mod features;
 mod labels;
+mod tree;
 
 use features::Features;
 use labels::Labels;
 use serde_json::Value;
 use skillkeep_store::{Ciphertext, Keyring, StoreError};
-use smartcore::linalg::basic::matrix::DenseMatrix;
-use smartcore::tree::decision_tree_classifier::{DecisionTreeClassifier, DecisionTreeClassifierParameters};
 
 use crate::{RawOutput, decisions};
-
-/// Bounds the time of a fit, whose every node reads all the decisions.
-const MAX_DEPTH: u16 = 20;
 
 /// The skill's own results for an operation's reference cases.
 pub struct Reference(Vec<Value>);
@@ -50,19 +46,10 @@ impl Reference {
 fn agreement(known_cases: &[Value], known_results: &[Value], cases: &[Value], results: &[Value]) -> Option<f64> {
     let features = Features::of(cases);
     let (known, unseen) = (features.matrix(known_cases), features.matrix(cases));
-    let score = |labels: Labels| {
-        let taught = labels.of(known_results);
-        let guessed = known.as_ref().zip(unseen.as_ref()).and_then(|(known, unseen)| guess(known, &taught, unseen));
-        guessed.map_or(0.0, |guessed| kappa(&guessed, &labels.of(results)).max(0.0))
-    };
+    let score =
+        |labels: Labels| kappa(&tree::guess(&known, &labels.of(known_results), &unseen), &labels.of(results)).max(0.0);
     let scores: Vec<f64> = Labels::for_each_field(results).map(score).collect();
     (!scores.is_empty()).then(|| scores.iter().sum::<f64>() / scores.len() as f64)
-}
-
-/// `None` if all that was taught is one answer.
-fn guess(known: &DenseMatrix<f64>, taught: &Vec<u32>, unseen: &DenseMatrix<f64>) -> Option<Vec<u32>> {
-    let parameters = DecisionTreeClassifierParameters::default().with_max_depth(MAX_DEPTH);
-    DecisionTreeClassifier::fit(known, taught, parameters).and_then(|tree| tree.predict(unseen)).ok()
 }
 
 fn kappa(guessed: &[u32], truth: &[u32]) -> f64 {
