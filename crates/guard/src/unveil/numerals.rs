@@ -7,14 +7,23 @@ use lazy_regex::bytes_regex_is_match;
 use super::{Decoder, Emit, Then};
 
 const MAX_NUMERAL_LETTERS: usize = 8;
+/// Items that are longer than this are matched one by one.
+const MAX_GAP: usize = 40;
 const CHINESE_COMMA: &[u8] = "、".as_bytes();
 const CHINESE_DIGITS: &str = "一二三四五六七八九十";
 
 pub(super) const NUMERALS: Decoder =
     Decoder { name: "numbering", decode: without_numerals, variants: 1, suits: |_| true, then: Then::Search };
 
+/// Those that closely follow another. A lone one is an initial, or the end of a sentence.
+pub(super) fn in_series(text: &[u8]) -> impl Iterator<Item = Range<usize>> {
+    let mut last_end = None;
+    numerals(text)
+        .filter(move |numeral| last_end.replace(numeral.end).is_some_and(|end| numeral.start <= end + MAX_GAP))
+}
+
 /// Each with the mark that ends it. What comes right after one is a word, whatever it looks like.
-pub(super) fn numerals(text: &[u8]) -> impl Iterator<Item = Range<usize>> {
+fn numerals(text: &[u8]) -> impl Iterator<Item = Range<usize>> {
     let mut last_end = None;
     memchr::memchr3_iter(b'.', b')', CHINESE_COMMA[2], text).filter_map(move |mark| {
         let start = if text[mark].is_ascii() { latin_start(&text[..mark]) } else { chinese_start(&text[..=mark]) };

@@ -5,7 +5,7 @@ use std::ops::Range;
 use lazy_regex::bytes_regex;
 use memchr::{memchr2, memchr2_iter, memchr3_iter};
 
-use super::numerals::numerals;
+use super::numerals;
 use crate::filter::REACH;
 use crate::fold;
 
@@ -95,7 +95,7 @@ fn escaped(text: &[u8]) -> Vec<Range<usize>> {
     let signs = bytes_regex!(r"(?-u)^(%[0-9A-Fa-fu][0-9A-Fa-f]|&#?\w{1,32};|\\[0-7nrtuxU]|</?[A-Za-z]|\xf3\xa0)");
     let starts = memchr3_iter(b'%', b'&', b'\\', text).chain(memchr2_iter(b'<', 0xf3, text));
     let signs = starts.filter_map(|start| Some(start..start + signs.find(&text[start..])?.end()));
-    let mut signs = Vec::from_iter(signs.chain(numerals(text)));
+    let mut signs = Vec::from_iter(signs.chain(numerals::in_series(text)));
     signs.sort_by_key(|sign| sign.start);
     let mut cores: Vec<Range<usize>> = Vec::new();
     for Range { start, mut end } in signs {
