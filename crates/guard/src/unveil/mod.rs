@@ -111,7 +111,8 @@ pub(crate) fn texts_within(bytes: &[u8]) -> Vec<Vec<u8>> {
     if bytes.starts_with(b"%PDF-") {
         return Vec::from_iter(pdf::page_text(bytes, &mut room));
     }
-    let members = members(bytes, &mut room).into_iter().filter(|member| !member.is_boilerplate(bytes));
+    let is_office = is_document(bytes);
+    let members = members(bytes, &mut room).into_iter().filter(|member| !(is_office && member.is_boilerplate(bytes)));
     let texts = members.filter_map(|member| member.content).filter(|it| is_text(it));
     texts.map(|text| if text.starts_with(b"<") { escapes::MARKUP.run(&text, 0) } else { text.into() }).collect()
 }
@@ -226,8 +227,7 @@ impl<T> Unveiler<'_, T> {
             hits.extend(self.in_zones(text.as_bytes()).into_iter().map(|hit| hit.moved(start)));
         }
         for Member { kind, bytes, content, is_whole } in members(bytes, &mut self.room) {
-            let earned = content.as_deref().map_or(0, |it| room_for(it.len())).min(self.spare);
-            let earned = if content.as_deref().is_some_and(is_text) { earned } else { 0 };
+            let earned = content.as_deref().filter(|it| is_text(it)).map_or(0, |it| room_for(it.len())).min(self.spare);
             (self.room, self.spare, self.depth) = (self.room + earned, self.spare - earned, self.depth + 1);
             let inner = content.filter(|_| self.depth <= MAX_DEPTH).map(|content| self.in_file(&content));
             self.depth -= 1;

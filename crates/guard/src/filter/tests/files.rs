@@ -91,7 +91,7 @@ fn a_packed_passage_withholds_its_file_and_an_honest_one_passes_even_strict() {
 
 #[test]
 fn the_words_of_a_skills_own_documents_are_protected() {
-    for document in [word_document(PASSAGE), pdf(PASSAGE)] {
+    for document in [word_document(PASSAGE), pdf(PASSAGE), zipped("settings.py", PASSAGE.as_bytes())] {
         assert_eq!(verdict(&filter_of(&[("manual.bin", &document)], "", ""), PASSAGE.as_bytes()), "[redacted]");
     }
 }
