@@ -152,7 +152,7 @@ fn as_cases(rows: Vec<Value>) -> Vec<Case> {
 /// A word that differs in most rows is a name, and no category.
 fn name_columns(table: &[Case]) -> Vec<String> {
     let words = |name: &String| BTreeSet::from_iter(table.iter().filter_map(|case| case.fields[name].as_str())).len();
-    let names = table[0].fields.keys().filter(|name| words(name) >= MIN_TABLE_ROWS && words(name) * 2 > table.len());
+    let names = table[0].fields.keys().filter(|name| words(name) >= MIN_TABLE_ROWS.max(table.len() / 2 + 1));
     names.cloned().collect()
 }
 
