@@ -39,10 +39,16 @@ CREATE TABLE skills (
     vendor_id TEXT NOT NULL REFERENCES tenants (id),
     name TEXT NOT NULL,
     default_version BIGINT NOT NULL,
-    latest_version BIGINT NOT NULL,
+    -- The last number given out. None is used twice.
+    last_number BIGINT NOT NULL,
     created_at BIGINT NOT NULL,
-    UNIQUE (vendor_id, name)
+    -- JSON, for grants that set none.
+    price TEXT,
+    -- A deleted skill keeps its row, for the ledger.
+    deleted_at BIGINT
 );
+CREATE UNIQUE INDEX skills_in_use ON skills (vendor_id, name) WHERE deleted_at IS NULL;
+CREATE INDEX skills_by_vendor ON skills (vendor_id, id);
 CREATE INDEX skills_by_name ON skills (name);
 
 CREATE TABLE skill_versions (
@@ -69,6 +75,7 @@ CREATE TABLE grants (
     versions TEXT NOT NULL,
     -- 1 if the customer is exempt from the probe auditor.
     what_if BIGINT NOT NULL,
+    price TEXT,
     created_at BIGINT NOT NULL,
     revoked_at BIGINT,
     held_at BIGINT,
@@ -78,6 +85,9 @@ CREATE TABLE grants (
 );
 CREATE INDEX grants_by_tenant ON grants (tenant_id, skill_id);
 
+-- Blobs whose rows are deleted, so that a crash cannot leave them behind.
+CREATE TABLE condemned_blobs (id TEXT PRIMARY KEY);
+
 -- A file's content is the blob with the same id.
 CREATE TABLE files (
     id TEXT PRIMARY KEY,
@@ -85,8 +95,14 @@ CREATE TABLE files (
     name BYTEA NOT NULL,
     bytes BIGINT NOT NULL,
     purpose TEXT NOT NULL,
-    created_at BIGINT NOT NULL
+    created_at BIGINT NOT NULL,
+    expires_at BIGINT,
+    -- The task that it came in or out with, and is deleted with.
+    task_id TEXT
 );
+CREATE INDEX files_by_tenant ON files (tenant_id, id);
+CREATE INDEX files_by_task ON files (task_id) WHERE task_id IS NOT NULL;
+CREATE INDEX files_expiring ON files (expires_at) WHERE expires_at IS NOT NULL;
 
 CREATE TABLE tasks (
     id TEXT PRIMARY KEY,
@@ -104,8 +120,14 @@ CREATE TABLE tasks (
     lease_until BIGINT,
     event_count BIGINT NOT NULL DEFAULT 0,
     created_at BIGINT NOT NULL,
-    finished_at BIGINT
+    finished_at BIGINT,
+    -- What webhooks are told that it is when it ends; NULL if they are not told.
+    announce_as TEXT,
+    -- How many seconds it is kept after its end; NULL for ever.
+    retention BIGINT,
+    expires_at BIGINT
 );
+CREATE INDEX tasks_expiring ON tasks (expires_at) WHERE expires_at IS NOT NULL;
 CREATE INDEX tasks_by_tenant ON tasks (tenant_id, id);
 CREATE INDEX tasks_unfinished ON tasks (lease_until, id) WHERE lease_until IS NOT NULL;
 
@@ -131,8 +153,11 @@ CREATE TABLE idempotency_keys (
     body_digest TEXT NOT NULL,
     task_id TEXT NOT NULL,
     created_at BIGINT NOT NULL,
+    -- 'key' for a caller's own, or the 'first_try' or 'retry' of a client that sends none.
+    kind TEXT NOT NULL,
     PRIMARY KEY (tenant_id, key_digest)
 );
+CREATE INDEX idempotency_keys_by_age ON idempotency_keys (created_at);
 
 -- One row for each task. `tasks` and `decisions` count against the budget, whether billed or not.
 CREATE TABLE ledger (
@@ -150,9 +175,14 @@ CREATE TABLE ledger (
     input_tokens BIGINT NOT NULL DEFAULT 0,
     output_tokens BIGINT NOT NULL DEFAULT 0,
     twin_input_tokens BIGINT NOT NULL DEFAULT 0,
-    twin_output_tokens BIGINT NOT NULL DEFAULT 0
+    twin_output_tokens BIGINT NOT NULL DEFAULT 0,
+    -- What the provider charges for all four, in billionths of its currency.
+    cost BIGINT NOT NULL DEFAULT 0,
+    -- JSON: the price when the task was accepted.
+    price TEXT
 );
 CREATE INDEX ledger_by_grant ON ledger (skill_id, tenant_id, created_at, tasks, decisions, millibits, reserved_millibits);
+CREATE INDEX ledger_by_tenant ON ledger (tenant_id, created_at);
 
 -- The short pieces of a skill that a customer has received. Like the ledger, it outlives the grant.
 CREATE TABLE received_pieces (
@@ -182,11 +212,14 @@ CREATE TABLE findings (
     kind TEXT NOT NULL,
     -- 'counted' towards a hold, only 'noted', or 'monitored' by a defence that changed nothing.
     standing TEXT NOT NULL,
-    detail BYTEA NOT NULL,
+    -- NULL once it has expired, as it may quote the customer.
+    detail BYTEA,
     created_at BIGINT NOT NULL,
     -- A digest of what it is about, if that is to be told only once in a while.
-    topic TEXT
+    topic TEXT,
+    expires_at BIGINT
 );
+CREATE INDEX findings_expiring ON findings (expires_at) WHERE expires_at IS NOT NULL;
 CREATE INDEX findings_by_topic ON findings (skill_id, topic, created_at) WHERE topic IS NOT NULL;
 CREATE INDEX findings_by_skill ON findings (skill_id, id);
 CREATE INDEX findings_by_grant ON findings (skill_id, tenant_id, kind, created_at);
@@ -199,10 +232,12 @@ CREATE TABLE decisions (
     operation TEXT NOT NULL,
     task_id TEXT NOT NULL,
     millibits BIGINT NOT NULL,
-    -- The case and its result; NULL for a script.
+    -- The case and its result; NULL for a script, and once it has expired.
     content BYTEA,
+    expires_at BIGINT,
     PRIMARY KEY (skill_id, tenant_id, digest)
 );
+CREATE INDEX decisions_expiring ON decisions (expires_at) WHERE expires_at IS NOT NULL;
 CREATE INDEX decisions_by_operation ON decisions (skill_id, operation, task_id, tenant_id) WHERE content IS NOT NULL;
 
 -- The probe auditor's window. `position` counts a grant's cases up to the end of the batch.
@@ -216,8 +251,10 @@ CREATE TABLE case_batches (
     -- 1 once it has been compared with other customers' cases.
     pooled BIGINT NOT NULL DEFAULT 0,
     content BYTEA NOT NULL,
+    expires_at BIGINT,
     PRIMARY KEY (skill_id, tenant_id, position)
 );
+CREATE INDEX case_batches_expiring ON case_batches (expires_at) WHERE expires_at IS NOT NULL;
 CREATE INDEX case_batches_in_order ON case_batches (skill_id, pooled, id, weight);
 
 -- Grants with cases or decisions that the background work has yet to look at.

@@ -1,4 +1,5 @@
 fn main() {
     // `include_dir!` does not notice a change by itself.
     println!("cargo::rerun-if-changed=../../examples");
+    println!("cargo::rerun-if-changed=scaffold");
 }

@@ -1,7 +1,7 @@
 //! Runs a task in words.
 
 use serde_json::Value;
-use skillkeep_guard::{RawDecisions, RawFile, RawOutput, RawStep};
+use skillkeep_guard::{RawDecisions, RawFile, RawOutput, RawStep, Writing};
 use skillkeep_package::{Exposure, Operation};
 use skillkeep_sandbox::Jail;
 use skillkeep_store::Tokens;
@@ -32,7 +32,8 @@ pub trait Supervisor: Sync {
     fn count_script(&self, argv: &[String]) -> impl Future<Output = Result<()>> + Send;
     /// Called before the model, or anyone else, is told the decisions.
     fn decided(&self, decided: RawDecisions) -> impl Future<Output = Result<()>> + Send;
-    fn step(&self, step: RawStep);
+    fn step(&self, _step: RawStep) {}
+    fn wrote(&self, _writing: Writing) {}
 }
 
 pub struct Assignment<'a> {
@@ -97,6 +98,8 @@ impl<S: Supervisor> Agent<'_, S> {
 }
 
 impl<S: Supervisor> Toolbox for TaskTools<'_, S> {
+    const IS_OVERHEARD: bool = true;
+
     async fn call(&mut self, call: &ToolCall) -> std::result::Result<ToolOutput, ToolError> {
         let Some((skill, operation)) = self.skill.and_then(|skill| Some((skill, skill.package.operation(&call.name)?)))
         else {

@@ -26,6 +26,8 @@ struct CaseTools<'a, S> {
 }
 
 impl<S: Supervisor> Toolbox for CaseTools<'_, S> {
+    const IS_OVERHEARD: bool = false;
+
     async fn call(&mut self, call: &ToolCall) -> std::result::Result<ToolOutput, ToolError> {
         match &mut self.shield {
             Some(shield) => shield.call(call, &mut self.workspace, self.supervisor).await,

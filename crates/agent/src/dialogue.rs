@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use skillkeep_guard::Writing;
 use skillkeep_store::Tokens;
 use tokio::time::{Instant, timeout_at};
 
@@ -13,6 +14,8 @@ use crate::{Agent, Supervisor};
 pub(crate) const OUT_OF_TIME: RunError = RunError::Limit("time");
 
 pub(crate) trait Toolbox: Send {
+    /// Whether the supervisor may be told what the model writes.
+    const IS_OVERHEARD: bool;
     fn call(&mut self, call: &ToolCall) -> impl Future<Output = std::result::Result<ToolOutput, ToolError>> + Send;
     fn record(&self, _call: &ToolCall, _output: &ToolOutput) {}
 }
@@ -32,15 +35,20 @@ impl Dialogue {
         Self { conversation, deadline: Instant::now() + time, replies: 0, time, steps: 0, tokens: 0 }
     }
 
-    pub(crate) async fn until_answer(
+    pub(crate) async fn until_answer<T: Toolbox>(
         &mut self,
         agent: &Agent<'_, impl Supervisor>,
-        tools: &mut impl Toolbox,
+        tools: &mut T,
     ) -> Result<Reply> {
         let model = agent.model.ok_or(RunError::Model)?;
+        let listener = |writing: Writing| {
+            if T::IS_OVERHEARD {
+                agent.supervisor.wrote(writing);
+            }
+        };
         loop {
             let (mut spent, asked) = (Tokens::default(), Instant::now());
-            let reply = timeout_at(self.deadline, model.complete(&mut self.conversation, &mut spent)).await;
+            let reply = timeout_at(self.deadline, model.complete(&mut self.conversation, &mut spent, &listener)).await;
             agent.supervisor.meter(spent).await?;
             let reply = match reply {
                 // If one call took most of the run's time, the provider is at fault, not the task.

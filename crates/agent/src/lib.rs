@@ -16,7 +16,7 @@ mod workspace;
 
 pub use agent::{Agent, AgentLimits, Assignment, Supervisor};
 pub use error::RunError;
-pub use model::{Api, Model, ModelSettings};
+pub use model::{Api, Model, ModelSettings, TokenPrices};
 pub use operation::{call_operation, input_path};
 pub use prompt::{Briefing, stack};
 pub use skill::LoadedSkill;

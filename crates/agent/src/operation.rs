@@ -61,7 +61,7 @@ pub(crate) async fn decide(
     for case in &mut given {
         let path_of =
             |id: &str| files.iter().find(|file| file.id == id).map(|file| file.path.clone()).unwrap_or_default();
-        replace_file_fields(&operation.input, case, path_of);
+        operation.input.replace_file_fields(case, path_of);
         operation.round_case(case);
     }
     let decided = match &operation.run {
@@ -105,14 +105,6 @@ async fn run_command(
     Ok(Decisions { results, files })
 }
 
-pub(crate) fn replace_file_fields(schema: &Schema, value: &mut Value, mut replace: impl FnMut(&str) -> String) {
-    for pointer in schema.file_fields(value) {
-        if let Some(Value::String(field)) = value.pointer_mut(&pointer) {
-            *field = replace(field);
-        }
-    }
-}
-
 fn results_of(operation: &Operation, outcome: &Outcome, expected: usize) -> Result<Vec<Value>> {
     let results = match outcome.ending {
         Ending::Exited(0) => operation.parse_results(&outcome.stdout, expected),
@@ -131,7 +123,7 @@ pub(crate) async fn take_files(
 ) -> Result<Vec<MadeFile>> {
     let mut ids = std::collections::BTreeMap::new();
     for result in results {
-        replace_file_fields(schema, result, |path| ids.entry(absolute(path)).or_insert_with(|| new_id("file")).clone());
+        schema.replace_file_fields(result, |path| ids.entry(absolute(path)).or_insert_with(|| new_id("file")).clone());
     }
     let (mut files, mut room) = (Vec::new(), MAX_RETURNED_BYTES);
     for (path, id) in ids {

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use skillkeep_package::Operation;
 use skillkeep_sandbox::paths::{WORKSPACE, absolute};
 
-use crate::operation::{Decisions, decide, input_path, replace_file_fields};
+use crate::operation::{Decisions, decide, input_path};
 use crate::tools::ToolError;
 use crate::workspace::Workspace;
 use crate::{Agent, InputFile, LoadedSkill, MAX_INPUT_BYTES, Supervisor};
@@ -35,7 +35,7 @@ pub(crate) async fn call(
     let mut shown = decisions.results.clone();
     let place_of =
         |id: &str| decisions.files.iter().filter(|file| file.id == id).map(|file| place(id, &file.name)).collect();
-    shown.iter_mut().for_each(|result| replace_file_fields(&operation.output, result, place_of));
+    shown.iter_mut().for_each(|result| operation.output.replace_file_fields(result, place_of));
     Ok((decisions, json!({"results": shown}).to_string()))
 }
 

@@ -27,7 +27,8 @@ impl Model {
     }
 
     async fn answer(&self, system: &str, question: String, spent: &mut Tokens) -> Option<String> {
-        let reply = self.complete(&mut Conversation::new(system.to_owned(), question, Vec::new()), spent).await?;
+        let reply =
+            self.complete(&mut Conversation::new(system.to_owned(), question, Vec::new()), spent, &drop).await?;
         (!reply.is_cut_off && !reply.text.trim().is_empty()).then_some(reply.text)
     }
 }

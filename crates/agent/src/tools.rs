@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
-use skillkeep_package::{Card, OperationCard};
+use skillkeep_package::{Card, OperationCard, nested_schema};
 use skillkeep_sandbox::paths::{WORKSPACE, absolute};
 use skillkeep_sandbox::{Command, Ending, FileRead, SandboxError};
 
@@ -75,12 +75,7 @@ fn definition(name: &str, description: &str, properties: Value, required: &[&str
 }
 
 fn operation_definition(operation: &OperationCard) -> Value {
-    // The case's schema becomes part of a larger one, so its references start further down.
-    let nested = operation.input.to_string().replace(r##""$ref":"#"##, r##""$ref":"#/properties/cases/items"##);
-    let mut case: Value = serde_json::from_str(&nested).unwrap_or_default();
-    if let Some(keywords) = case.as_object_mut() {
-        keywords.retain(|keyword, _| keyword != "$schema" && keyword != "$id");
-    }
+    let case = nested_schema(&operation.input, "/properties/cases/items");
     definition(&operation.name, &operation.description, json!({"cases": {"type": "array", "items": case}}), &["cases"])
 }
 

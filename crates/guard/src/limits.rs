@@ -3,7 +3,8 @@
 use std::num::NonZeroU32;
 
 use serde::{Deserialize, Deserializer, Serialize};
-use skillkeep_store::Budget;
+use skillkeep_store::{Budget, Used};
+use utoipa::ToSchema;
 
 use crate::Policy;
 
@@ -34,17 +35,19 @@ impl From<Period> for String {
 }
 
 /// `None` is no limit. With no window, the budget never renews.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, ToSchema)]
 pub struct Limits {
     pub(crate) tasks: Option<u64>,
     pub(crate) decisions: Option<u64>,
     pub(crate) bits: Option<u64>,
+    #[schema(value_type = Option<String>, examples("30d"))]
     pub(crate) window: Option<Period>,
+    #[schema(value_type = Option<u32>, minimum = 1)]
     pub per_minute: Option<NonZeroU32>,
 }
 
 /// What a grant says: a limit that is left out comes from the policy, and `null` lifts it.
-#[derive(Default, Deserialize, Serialize)]
+#[derive(Default, Deserialize, Serialize, ToSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct GrantLimits {
     #[serde(deserialize_with = "given", skip_serializing_if = "Option::is_none")]
@@ -54,9 +57,19 @@ pub struct GrantLimits {
     #[serde(deserialize_with = "given", skip_serializing_if = "Option::is_none")]
     bits: Option<Option<u64>>,
     #[serde(deserialize_with = "given", skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<String>, examples("30d"))]
     window: Option<Option<Period>>,
     #[serde(deserialize_with = "given", skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<u32>, minimum = 1)]
     per_minute: Option<Option<NonZeroU32>>,
+}
+
+/// What is left of a budget within its window. `null` is no limit.
+#[derive(Serialize, ToSchema)]
+pub struct Remaining {
+    tasks: Option<u64>,
+    decisions: Option<u64>,
+    bits: Option<u64>,
 }
 
 fn given<'de, T: Deserialize<'de>, D: Deserializer<'de>>(deserializer: D) -> Result<Option<T>, D::Error> {
@@ -77,6 +90,15 @@ impl GrantLimits {
 }
 
 impl Limits {
+    pub fn remaining(&self, used: &Used) -> Remaining {
+        let left = |limit: Option<u64>, used: u64| limit.map(|limit| limit.saturating_sub(used));
+        Remaining {
+            tasks: left(self.tasks, used.tasks.unsigned_abs()),
+            decisions: left(self.decisions, used.decisions.unsigned_abs()),
+            bits: left(self.bits, used.millibits.unsigned_abs().div_ceil(1_000)),
+        }
+    }
+
     pub fn budget(&self) -> Budget {
         let count = |limit: Option<u64>| limit.map(|limit| limit.try_into().unwrap_or(i64::MAX));
         let window_seconds = self.window.as_ref().map_or(i64::MAX, |window| window.seconds);

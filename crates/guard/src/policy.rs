@@ -89,11 +89,12 @@ pub(crate) struct Drip {
     pub letters: usize,
 }
 
-#[derive(Debug, Default, PartialEq, Deserialize)]
+#[derive(Debug, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct TracePolicy {
     pub mode: Mode,
     pub(crate) detail: Detail,
+    live_text: bool,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
@@ -185,6 +186,12 @@ impl Default for DetectorPolicy {
     }
 }
 
+impl Default for TracePolicy {
+    fn default() -> Self {
+        Self { mode: Mode::Enforce, detail: Detail::Full, live_text: true }
+    }
+}
+
 impl Default for Drip {
     fn default() -> Self {
         Self { share: Fraction(0.1), letters: 300 }
@@ -243,6 +250,13 @@ impl LimitsPolicy {
             window: Some(window.clone()),
             per_minute: Some(*per_minute),
         }
+    }
+}
+
+impl TracePolicy {
+    /// The model's remarks tell of its steps, so they are not sent where only the steps' names are.
+    pub fn allows_live_text(&self) -> bool {
+        self.live_text && self.detail == Detail::Full
     }
 }
 

@@ -31,6 +31,9 @@ pub struct RawOutput {
     pub(crate) files: Vec<RawFile>,
 }
 
+/// Part of what the model is writing.
+pub struct RawText(pub(crate) String);
+
 /// What a failed script printed.
 pub struct RawStderr(String);
 
@@ -61,6 +64,12 @@ impl RawFile {
 impl RawOutput {
     pub fn new(text: String, results: Vec<Value>, files: Vec<RawFile>) -> Self {
         Self { text, results, files }
+    }
+}
+
+impl RawText {
+    pub fn new(text: String) -> Self {
+        Self(text)
     }
 }
 
@@ -109,17 +118,19 @@ mod tests {
     use static_assertions::assert_not_impl_any;
 
     use super::*;
-    use crate::{Output, RawDecisions, Reference, Released, Step};
+    use crate::{Delta, Output, RawDecisions, Reference, Released, Step};
 
     assert_not_impl_any!(RawStep: Serialize, Debug, Display);
     assert_not_impl_any!(RawFile: Serialize, Debug, Display);
     assert_not_impl_any!(RawOutput: Serialize, Debug, Display);
+    assert_not_impl_any!(RawText: Serialize, Debug, Display);
     assert_not_impl_any!(RawStderr: Serialize, Debug, Display);
     assert_not_impl_any!(RawRecord: Serialize, Debug, Display);
     assert_not_impl_any!(RawDecisions: Serialize, Debug, Display);
     assert_not_impl_any!(Reference: Serialize, Debug, Display);
     assert_not_impl_any!(Released: DeserializeOwned, Default);
     assert_not_impl_any!(Output: DeserializeOwned, Default);
+    assert_not_impl_any!(Delta: DeserializeOwned, Default);
     assert_not_impl_any!(Step: DeserializeOwned, Default);
 
     #[test]

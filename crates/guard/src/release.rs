@@ -4,19 +4,49 @@ use serde::Serialize;
 use serde_json::{Value, json};
 use skillkeep_package::CaseFile;
 use skillkeep_store::{Ciphertext, Keyring, StoreError, Tier, new_id};
+use utoipa::ToSchema;
 
 use crate::filter::{Place, Verdict};
-use crate::{FileContent, Filter, Pass, RawFile, RawOutput, RawStep, Trace};
+use crate::{FileContent, Filter, Pass, RawFile, RawOutput, RawStep, Step, Trace};
 
 /// The fields of a task that come from its run. Only this module makes one.
-#[derive(Serialize)]
+#[derive(Serialize, ToSchema)]
+#[schema(value_type = ReleasedFields)]
 pub struct Released(Value);
 
-#[derive(Serialize)]
+#[derive(Serialize, ToSchema)]
+#[schema(as = Run)]
+struct ReleasedFields {
+    /// Null unless the task completed.
+    output: Option<Output>,
+    notices: Vec<Notice>,
+    /// From the trace tier up.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    trace: Option<Vec<Step>>,
+    /// At the differential tier.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    stack: Option<Stack>,
+    /// At the differential tier: the `output`, `trace` and `error` of the same task without the skill.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<Object>)]
+    twin: Option<Value>,
+}
+
+/// It says that a defence acted, and never on what.
+#[derive(Serialize, ToSchema)]
+struct Notice {
+    code: &'static str,
+    message: String,
+}
+
+#[derive(Serialize, ToSchema)]
 pub struct Output {
+    #[schema(value_type = String)]
     text: Value,
+    #[schema(value_type = Vec<Value>)]
     results: Value,
     files: Vec<FileEntry>,
+    /// False if anything was redacted, withheld or missing.
     complete: bool,
     #[serde(skip)]
     was_redacted: bool,
@@ -27,7 +57,7 @@ pub struct Output {
     unused_columns: Vec<String>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, ToSchema)]
 struct FileEntry {
     id: Option<String>,
     name: String,
@@ -35,7 +65,7 @@ struct FileEntry {
     state: FileState,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, ToSchema)]
 #[serde(rename_all = "lowercase")]
 enum FileState {
     Intact,
@@ -58,7 +88,7 @@ pub struct Twin {
 }
 
 /// The model, and the instructions and tools that it has without the skill.
-#[derive(Serialize)]
+#[derive(Serialize, ToSchema)]
 pub struct Stack {
     pub model: Option<String>,
     pub instructions: &'static str,
@@ -119,20 +149,19 @@ impl Output {
 
 impl Release {
     pub fn project(self, tier: Tier) -> (Released, Vec<ReleasedFile>) {
-        let mut fields = json!({"output": self.output, "notices": self.notices(tier)});
-        let mut files = self.output.map(|output| output.contents).unwrap_or_default();
-        if tier >= Tier::Trace {
-            fields["trace"] = json!(self.trace.steps);
-        }
-        if tier >= Tier::Differential {
-            fields["stack"] = json!(self.stack);
-            fields["twin"] = self.twin.map(|twin| twin.release(&mut files)).into();
-        }
-        (Released(fields), files)
+        let (notices, Self { mut output, trace, twin, stack }) = (self.notices(tier), self);
+        let mut files = Vec::from_iter(output.iter_mut().flat_map(|output| output.contents.drain(..)));
+        let fields = ReleasedFields {
+            output,
+            notices,
+            trace: (tier >= Tier::Trace).then_some(trace.steps),
+            stack: (tier >= Tier::Differential).then_some(stack),
+            twin: (tier >= Tier::Differential).then(|| twin.map(|twin| twin.release(&mut files)).into()),
+        };
+        (Released(json!(fields)), files)
     }
 
-    /// A notice says that a defence acted, and never on what.
-    fn notices(&self, tier: Tier) -> Vec<Value> {
+    fn notices(&self, tier: Tier) -> Vec<Notice> {
         let has_file = |state| self.output.iter().flat_map(|output| &output.files).any(|file| file.state == state);
         let unused = self.output.as_ref().map_or(&[][..], |output| &output.unused_columns);
         let ignored = format!("These columns name no field, so the skill did not see them: {unused:?}.");
@@ -148,7 +177,7 @@ impl Release {
             (!unused.is_empty(), "columns_ignored", &ignored),
         ];
         let given = notices.into_iter().filter(|(applies, ..)| *applies);
-        given.map(|(_, code, message)| json!({"code": code, "message": message})).collect()
+        given.map(|(_, code, message)| Notice { code, message: message.to_owned() }).collect()
     }
 }
 
@@ -165,6 +194,11 @@ impl Twin {
 }
 
 impl Released {
+    /// One of `output`, `notices`, `trace`, `twin` and `stack`, or null.
+    pub fn field(&self, name: &str) -> &Value {
+        &self.0[name]
+    }
+
     /// What a task shows before its run has ended, or if it never does.
     pub fn nothing(tier: Tier, stack: Stack) -> Self {
         Release { output: None, trace: Trace::default(), twin: None, stack }.project(tier).0

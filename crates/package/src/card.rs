@@ -12,7 +12,8 @@ pub struct Card {
     pub operations: Vec<OperationCard>,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+/// A typed entry point, with the JSON Schemas of one case and of one result.
+#[derive(Debug, Clone, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct OperationCard {
     pub name: String,
     pub description: String,
@@ -29,6 +30,16 @@ impl From<&Operation> for OperationCard {
             output: operation.output.document.clone(),
         }
     }
+}
+
+/// A schema as the part at `pointer` of a larger one, where its references start further down.
+pub fn nested_schema(schema: &Value, pointer: &str) -> Value {
+    let nested = schema.to_string().replace(r##""$ref":"#"##, &format!(r##""$ref":"#{pointer}"##));
+    let mut nested: Value = serde_json::from_str(&nested).unwrap_or_default();
+    if let Some(keywords) = nested.as_object_mut() {
+        keywords.retain(|keyword, _| keyword != "$schema" && keyword != "$id");
+    }
+    nested
 }
 
 impl Card {

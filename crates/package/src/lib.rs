@@ -25,8 +25,8 @@ mod tests;
 mod upload;
 
 pub use canonical::make_canonical;
-pub use card::{Card, OperationCard};
-pub use case_file::{BadCaseFile, CaseFile, flatten};
+pub use card::{Card, OperationCard, nested_schema};
+pub use case_file::{BadCaseFile, CaseFile, flatten, to_csv};
 pub use draft::Draft;
 pub use error::PackageError;
 pub use manifest::{Exposure, RuntimeSpec};

@@ -72,6 +72,14 @@ impl Schema {
         pointers
     }
 
+    pub fn replace_file_fields(&self, value: &mut Value, mut replace: impl FnMut(&str) -> String) {
+        for pointer in self.file_fields(value) {
+            if let Some(Value::String(field)) = value.pointer_mut(&pointer) {
+                *field = replace(field);
+            }
+        }
+    }
+
     /// The schemas of the top-level fields.
     pub fn properties(&self) -> &Value {
         let root = referenced(&self.document, &self.document).unwrap_or(&self.document);

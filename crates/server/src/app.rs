@@ -1,9 +1,7 @@
 use std::sync::Arc;
 
 use axum::extract::{MatchedPath, Request};
-use axum::routing::get;
-use axum::{Json, Router, middleware};
-use serde_json::json;
+use axum::{Router, middleware};
 use skillkeep_store::Store;
 use skillkeep_tasks::{Code, Problem, Tasks};
 use tower::ServiceBuilder;
@@ -11,7 +9,7 @@ use tower_http::request_id::{MakeRequestUuid, PropagateRequestIdLayer, SetReques
 use tower_http::trace::TraceLayer;
 
 use crate::error::ApiError;
-use crate::{Oidc, auth, routes};
+use crate::{Oidc, auth, mcp, openai, openapi, routes};
 
 pub struct App {
     pub tasks: Tasks,
@@ -38,9 +36,8 @@ pub fn router(app: App) -> Router {
         .layer(SetRequestIdLayer::x_request_id(MakeRequestUuid))
         .layer(TraceLayer::new_for_http().make_span_with(span))
         .layer(PropagateRequestIdLayer::x_request_id());
-    Router::new()
-        .nest("/v1", routes::all().route_layer(middleware::from_fn_with_state(app.clone(), auth::authenticate)))
-        .route("/healthz", get(async || Json(json!({"status": "ok"}))))
+    let faces = routes::all().merge(openai::all()).merge(mcp::all());
+    openapi::with_document(faces.route_layer(middleware::from_fn_with_state(app.clone(), auth::authenticate)))
         .fallback(async || ApiError::from(Problem::not_found("route")))
         .method_not_allowed_fallback(async || {
             ApiError::from(Code::MethodNotAllowed.because("This route has no such method."))

@@ -15,7 +15,7 @@ use skillkeep_tasks::{Code, Problem};
 
 use crate::error::{ApiError, Result};
 
-const MAX_JSON_BYTES: u64 = 8 << 20;
+pub(crate) const MAX_JSON_BYTES: u64 = 8 << 20;
 /// Room for the headers of a form's parts, on top of their content.
 const FORM_OVERHEAD_BYTES: u64 = 4 << 20;
 const LINGER: Duration = Duration::from_secs(5);

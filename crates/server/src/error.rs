@@ -4,12 +4,13 @@ use axum::Json;
 use axum::http::header::{RETRY_AFTER, WWW_AUTHENTICATE};
 use axum::http::{HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
-use serde_json::{Value, json};
+use serde_json::json;
 use skillkeep_tasks::{Code, Problem};
 
-pub(crate) struct ApiError(Problem);
+pub(crate) struct ApiError(pub Problem);
 
-pub(crate) type Result<T = Json<Value>> = std::result::Result<T, ApiError>;
+pub(crate) type Result<T> = std::result::Result<T, ApiError>;
+pub(crate) type Reply<T> = Result<Json<T>>;
 
 impl<T: Into<Problem>> From<T> for ApiError {
     fn from(problem: T) -> Self {
@@ -21,6 +22,7 @@ impl IntoResponse for ApiError {
     fn into_response(self) -> Response {
         let status = match self.0.code {
             Code::InvalidRequest
+            | Code::UnsupportedParameter
             | Code::InvalidCase
             | Code::InvalidPath
             | Code::InvalidPackage
@@ -33,8 +35,9 @@ impl IntoResponse for ApiError {
             Code::Forbidden | Code::ExtractionRefused | Code::GrantHeld => StatusCode::FORBIDDEN,
             Code::NotFound => StatusCode::NOT_FOUND,
             Code::MethodNotAllowed => StatusCode::METHOD_NOT_ALLOWED,
-            Code::NameTaken => StatusCode::CONFLICT,
+            Code::NameTaken | Code::Cancelled => StatusCode::CONFLICT,
             Code::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
+            Code::Unavailable => StatusCode::SERVICE_UNAVAILABLE,
             Code::RateLimited => StatusCode::TOO_MANY_REQUESTS,
             Code::SkillFailed | Code::ModelFailed | Code::SandboxFailed | Code::InternalError => {
                 StatusCode::INTERNAL_SERVER_ERROR
@@ -46,8 +49,8 @@ impl IntoResponse for ApiError {
         if status == StatusCode::UNAUTHORIZED {
             headers.insert(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
         }
-        // OpenAI's SDKs would send a 409 twice more.
-        if status == StatusCode::CONFLICT {
+        // OpenAI's SDKs would send these twice more, though the gateway has retried the model already.
+        if status == StatusCode::CONFLICT || matches!(self.0.code, Code::SkillFailed | Code::ModelFailed) {
             headers.insert("x-should-retry", HeaderValue::from_static("false"));
         }
         response

@@ -5,6 +5,11 @@ mod auth;
 mod body;
 mod error;
 mod list;
+mod mcp;
+mod openai;
+mod openapi;
+mod reference;
+mod repeats;
 mod routes;
 
 pub use app::{App, router};

@@ -10,10 +10,10 @@ use clap::{Args, ValueEnum};
 use ipnet::IpNet;
 use reqwest::Url;
 use secrecy::{ExposeSecret, SecretString};
-use skillkeep_agent::{Api, Model, ModelSettings};
+use skillkeep_agent::{Api, Model, ModelSettings, TokenPrices};
 use skillkeep_sandbox::{Limits, SandboxSettings};
 use skillkeep_server::{Oidc, OidcSettings};
-use skillkeep_store::{MasterKey, StoreSettings};
+use skillkeep_store::{Currency, MasterKey, Retention, StoreSettings};
 
 #[derive(Args)]
 pub(crate) struct GatewayArgs {
@@ -52,6 +52,12 @@ pub(crate) struct StoreArgs {
     /// 32 bytes as base64. If left out, one is made in the data folder
     #[arg(long, env = "SKILLKEEP_MASTER_KEY", hide_env_values = true)]
     master_key: Option<SecretString>,
+    /// How long tasks and files are kept, or "forever"
+    #[arg(long, env = "SKILLKEEP_RETENTION", value_name = "TIME", default_value = "30d", value_parser = kept_for)]
+    retention: KeptFor,
+    /// How long the auditor, the exposure meter and findings keep customers' cases, or "forever"
+    #[arg(long, env = "SKILLKEEP_CASE_RETENTION", value_name = "TIME", default_value = "90d", value_parser = kept_for)]
+    case_retention: KeptFor,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -75,6 +81,15 @@ pub(crate) struct ModelArgs {
     /// Chat completions or messages
     #[arg(long, env = "SKILLKEEP_MODEL_API", default_value = "openai", ignore_case = true)]
     model_api: ModelApi,
+    /// What the provider charges for a million tokens in, for vendors' usage reports
+    #[arg(long, env = "SKILLKEEP_MODEL_INPUT_PRICE", value_name = "PRICE", default_value = "0", value_parser = token_price)]
+    model_input_price: f64,
+    /// Likewise, for a million tokens out
+    #[arg(long, env = "SKILLKEEP_MODEL_OUTPUT_PRICE", value_name = "PRICE", default_value = "0", value_parser = token_price)]
+    model_output_price: f64,
+    /// The currency of those prices
+    #[arg(long, env = "SKILLKEEP_MODEL_CURRENCY", value_name = "CODE", default_value = "USD", value_parser = currency)]
+    model_currency: Currency,
     /// The most tool calls in one run
     #[arg(long, env = "SKILLKEEP_MAX_STEPS", default_value_t = 400)]
     pub max_steps: u64,
@@ -127,6 +142,27 @@ fn runtime(text: &str) -> Result<(String, PathBuf), &'static str> {
     text.split_once('=').map(|(name, folder)| (name.trim().to_owned(), folder.into())).ok_or("write it as NAME=FOLDER")
 }
 
+/// In seconds. `None` is for ever.
+#[derive(Clone)]
+struct KeptFor(Option<i64>);
+
+fn kept_for(text: &str) -> Result<KeptFor, &'static str> {
+    if text.trim().eq_ignore_ascii_case("forever") {
+        return Ok(KeptFor(None));
+    }
+    let seconds = humantime::parse_duration(text).ok().and_then(|time| u32::try_from(time.as_secs()).ok());
+    (seconds.filter(|seconds| *seconds > 0).map(|seconds| KeptFor(Some(seconds.into()))))
+        .ok_or("write it as 30d or 12h, from a second to a century, or as forever")
+}
+
+fn token_price(text: &str) -> Result<f64, &'static str> {
+    text.parse().ok().filter(|price| (0.0..=1e6).contains(price)).ok_or("write it as 2.50, from 0 to a million")
+}
+
+fn currency(text: &str) -> Result<Currency, &'static str> {
+    text.to_owned().try_into()
+}
+
 /// Empty if the variable is.
 #[derive(Clone)]
 pub(crate) struct Network(pub Option<IpNet>);
@@ -156,6 +192,7 @@ impl StoreArgs {
             master_key: given_secret(self.master_key)
                 .map(|key| MasterKey::from_base64(key.expose_secret()))
                 .transpose()?,
+            retention: Retention { content: self.retention.0, cases: self.case_retention.0 },
         })
     }
 }
@@ -173,7 +210,9 @@ impl ModelArgs {
             ModelApi::Openai => Api::OpenAi,
             ModelApi::Anthropic => Api::Anthropic,
         };
-        Ok(Some(Model::new(ModelSettings { url, name, key: given_secret(self.model_key), api })?))
+        let (input, output) = (self.model_input_price, self.model_output_price);
+        let prices = (input + output > 0.0).then_some(TokenPrices { input, output, currency: self.model_currency });
+        Ok(Some(Model::new(ModelSettings { url, name, key: given_secret(self.model_key), api, prices })?))
     }
 }
 

@@ -4,6 +4,7 @@ use serde_json::json;
 
 use crate::db::sql;
 use crate::error::Result;
+use crate::page::paged;
 use crate::{Page, Store, new_id};
 
 /// A key as its holder knows it. It has no `Debug`, so it cannot be logged by accident.
@@ -80,14 +81,9 @@ impl Store {
     }
 
     pub async fn keys(&self, tenant_id: &str, page: &Page) -> Result<Vec<ApiKey>> {
-        sql!(
-            "SELECT * FROM api_keys WHERE tenant_id = $1 AND revoked_at IS NULL AND id < $2 ORDER BY id DESC LIMIT $3",
-            tenant_id,
-            page.upper_bound(),
-            page.limit
-        )
-        .all(&self.db)
-        .await
+        paged!(page, "SELECT * FROM api_keys WHERE tenant_id = $3 AND revoked_at IS NULL", "id", tenant_id)
+            .all(&self.db)
+            .await
     }
 
     pub async fn live_key_by_digest(&self, digest: &str) -> Result<Option<ApiKey>> {

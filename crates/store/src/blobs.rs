@@ -7,8 +7,11 @@ use std::path::Path;
 use tempfile::NamedTempFile;
 use tokio::task::spawn_blocking;
 
+use crate::db::{Tx, sql};
 use crate::error::Result;
 use crate::store::Store;
+
+const REMOVED_AT_ONCE: i64 = 500;
 
 impl Store {
     pub(crate) async fn put_blob(&self, id: &str, plaintext: Vec<u8>) -> Result<()> {
@@ -29,6 +32,31 @@ impl Store {
     /// Removes a blob that no row came to name. If that fails, only space is lost.
     pub async fn discard_blob(&self, id: &str) {
         tokio::fs::remove_file(self.blob_folder.join(id)).await.ok();
+    }
+
+    pub(crate) async fn condemn_blob(&self, tx: &mut Tx, id: &str) -> Result<()> {
+        sql!("INSERT INTO condemned_blobs VALUES ($1)", id).execute(tx).await.map(drop)
+    }
+
+    pub(crate) async fn remove_condemned_blobs(&self) -> Result<()> {
+        loop {
+            let ids: Vec<(String,)> =
+                sql!("SELECT id FROM condemned_blobs LIMIT $1", REMOVED_AT_ONCE).all(&self.db).await?;
+            if ids.is_empty() {
+                return Ok(());
+            }
+            for (id,) in &ids {
+                match tokio::fs::remove_file(self.blob_folder.join(id)).await {
+                    Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(error.into()),
+                    _ => {}
+                }
+            }
+            let mut tx = self.db.begin().await?;
+            for (id,) in &ids {
+                sql!("DELETE FROM condemned_blobs WHERE id = $1", id).execute(&mut tx).await?;
+            }
+            tx.commit().await?;
+        }
     }
 }
 

@@ -26,11 +26,21 @@ impl Store {
     /// False if the window has moved since the audit. The grant must be locked.
     pub(crate) async fn append_batch(&self, tx: &mut Tx, lease: &Lease, batch: &AuditedBatch) -> Result<bool> {
         let (Lease { id, skill_id, tenant_id, .. }, position) = (lease, batch.after + batch.weight);
-        let append = "INSERT INTO case_batches SELECT $1, $2, $3, $4, $5, $6, 0, $7
+        let append = "INSERT INTO case_batches SELECT $1, $2, $3, $4, $5, $6, 0, $7, $9
                       WHERE NOT EXISTS (SELECT 1 FROM case_batches WHERE skill_id = $1 AND tenant_id = $2 AND position > $8)";
-        let batch_id = new_id("batch");
-        let append =
-            sql!(append, skill_id, tenant_id, position, &batch_id, id, batch.weight, &batch.content, batch.after);
+        let (batch_id, expiry) = (new_id("batch"), self.case_expiry());
+        let append = sql!(
+            append,
+            skill_id,
+            tenant_id,
+            position,
+            &batch_id,
+            id,
+            batch.weight,
+            &batch.content,
+            batch.after,
+            expiry
+        );
         if append.execute(tx).await? == 0 {
             return Ok(false);
         }

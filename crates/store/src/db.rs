@@ -33,6 +33,8 @@ impl Db {
             .journal_mode(SqliteJournalMode::Wal)
             // An acknowledged task must survive a power cut.
             .synchronous(SqliteSynchronous::Full)
+            // Or a deleted task would lie in the file's free pages.
+            .pragma("secure_delete", "on")
             .busy_timeout(Duration::from_secs(10));
         let pool = |size| SqlitePoolOptions::new().max_connections(size).test_before_acquire(false);
         let writer = pool(1).connect_with(options.clone()).await?;

@@ -19,8 +19,8 @@ pub struct Decision {
 }
 
 fn insert(rows: usize) -> String {
-    let row = |first: usize| format!("($1, $2, ${first}, ${}, $3, ${}, ${})", first + 1, first + 2, first + 3);
-    let rows: Vec<String> = (0..rows).map(|index| row(4 + 4 * index)).collect();
+    let row = |first: usize| format!("($1, $2, ${first}, ${}, $3, ${}, ${}, $4)", first + 1, first + 2, first + 3);
+    let rows: Vec<String> = (0..rows).map(|index| row(5 + 4 * index)).collect();
     format!("INSERT INTO decisions VALUES {} ON CONFLICT DO NOTHING RETURNING millibits", rows.join(", "))
 }
 
@@ -41,7 +41,12 @@ impl Store {
         let (many, rest) = decisions.as_chunks::<ROWS_AT_ONCE>();
         let mut new = Vec::new();
         for rows in Vec::from_iter(many.iter().map(|rows| &rows[..]).chain(rest.chunks(1))) {
-            let mut args: Vec<Arg<'_>> = vec![(&lease.skill_id).into(), (&lease.tenant_id).into(), (&lease.id).into()];
+            let mut args: Vec<Arg<'_>> = vec![
+                (&lease.skill_id).into(),
+                (&lease.tenant_id).into(),
+                (&lease.id).into(),
+                self.case_expiry().into(),
+            ];
             for Decision { operation, digest, millibits, content } in rows {
                 args.extend([digest.into(), operation.into(), (*millibits).into(), content.as_ref().into()]);
             }

@@ -2,13 +2,19 @@
 
 use crate::db::{Tx, sql};
 use crate::error::Result;
+use crate::text_enum::text_enum;
 use crate::{Ciphertext, Lease, Store};
 
 const BATCH: i64 = 100;
 
+text_enum!(
+    /// The events of a run in progress, which have content.
+    Progress { Step = "step", Text = "text" }
+);
+
 pub struct Event {
     pub number: i64,
-    /// A status, or `step`.
+    /// A status, or a kind of progress.
     pub kind: String,
     pub content: Option<Ciphertext>,
 }
@@ -28,12 +34,17 @@ impl Store {
     }
 
     /// Does nothing if the lease is lost.
-    pub async fn add_step_event(&self, lease: &Lease, step: &Ciphertext) -> Result<()> {
+    pub async fn add_progress(&self, lease: &Lease, kind: Progress, content: &Ciphertext) -> Result<()> {
         let mut tx = self.db.begin().await?;
         if self.extend_lease(&mut tx, lease).await? {
-            self.append_event(&mut tx, &lease.id, "step", Some(step)).await?;
+            self.append_event(&mut tx, &lease.id, kind.as_str(), Some(content)).await?;
         }
         tx.commit().await
+    }
+
+    pub(crate) async fn has_sent_text(&self, tx: &mut Tx, task_id: &str) -> Result<bool> {
+        let select = "SELECT number FROM task_events WHERE task_id = $1 AND kind = $2 LIMIT 1";
+        Ok(sql!(select, task_id, Progress::Text.as_str()).optional::<(i64,)>(tx).await?.is_some())
     }
 
     /// The next few events after the numbered one.

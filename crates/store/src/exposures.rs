@@ -2,6 +2,7 @@
 
 use crate::db::sql;
 use crate::error::Result;
+use crate::page::paged;
 use crate::{Ciphertext, Page, Store, new_id};
 
 const HOUR_SECONDS: i64 = 60 * 60;
@@ -65,10 +66,15 @@ impl Store {
     }
 
     pub async fn readings(&self, skill_id: &str, with_history: bool, page: &Page) -> Result<Vec<StoredReading>> {
-        let select =
+        let select = paged!(
+            page,
             "SELECT id, NULLIF(tenant_id, '') AS tenant_id, operation, version, decisions, thousandths, measured_at
-                      FROM exposures WHERE skill_id = $1 AND is_latest >= $2 AND id < $3 ORDER BY id DESC LIMIT $4";
-        sql!(select, skill_id, i64::from(!with_history), page.upper_bound(), page.limit).all(&self.db).await
+             FROM exposures WHERE skill_id = $3 AND is_latest >= $4",
+            "id",
+            skill_id,
+            i64::from(!with_history)
+        );
+        select.all(&self.db).await
     }
 
     /// `None` if the skill has yet to be run on its reference cases, and `Some(None)` if it failed on them.

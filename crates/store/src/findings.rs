@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 
 use crate::db::{Tx, sql};
 use crate::error::Result;
+use crate::page::paged;
 use crate::{Page, Store, new_id};
 
 #[derive(Clone, Copy)]
@@ -104,8 +105,9 @@ impl Store {
         };
         let id = new_id("finding");
         let content = self.keyring.encrypt_json(&id, &(detail, evidence))?;
-        let insert = "INSERT INTO findings VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)";
-        sql!(insert, &id, skill_id, tenant_id, task_id, kind, standing, &content, self.now(), digest.as_deref())
+        let insert = "INSERT INTO findings VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)";
+        let (now, expires_at) = (self.now(), self.case_expiry());
+        sql!(insert, &id, skill_id, tenant_id, task_id, kind, standing, &content, now, digest.as_deref(), expires_at)
             .execute(tx)
             .await?;
         let (vendor_id,): (String,) =
@@ -121,23 +123,37 @@ impl Store {
     }
 
     pub async fn findings(&self, skill_id: &str, page: &Page) -> Result<Vec<Finding>> {
-        let select = "SELECT id, kind, tenant_id, task_id, standing, detail, created_at FROM findings
-                      WHERE skill_id = $1 AND id < $2 ORDER BY id DESC LIMIT $3";
-        let rows = sql!(select, skill_id, page.upper_bound(), page.limit).all(&self.db).await?;
-        let open =
-            |(id, kind, tenant_id, task_id, standing, content, created_at): (String, _, _, _, String, Vec<u8>, _)| {
-                let (detail, evidence) = self.keyring.decrypt_json(&id, &content.into())?;
-                Ok(Finding {
-                    detail,
-                    evidence,
-                    is_monitored: standing == "monitored",
-                    id,
-                    kind,
-                    tenant_id,
-                    task_id,
-                    created_at,
-                })
+        let select = paged!(
+            page,
+            "SELECT id, kind, tenant_id, task_id, standing, detail, created_at FROM findings WHERE skill_id = $3",
+            "id",
+            skill_id
+        );
+        let rows = select.all(&self.db).await?;
+        let open = |(id, kind, tenant_id, task_id, standing, content, created_at): (
+            String,
+            _,
+            _,
+            _,
+            String,
+            Option<Vec<u8>>,
+            _,
+        )| {
+            let (detail, evidence) = match content {
+                Some(content) => self.keyring.decrypt_json(&id, &content.into())?,
+                None => ("The details have expired.".to_owned(), json!([])),
             };
+            Ok(Finding {
+                detail,
+                evidence,
+                is_monitored: standing == "monitored",
+                id,
+                kind,
+                tenant_id,
+                task_id,
+                created_at,
+            })
+        };
         rows.into_iter().map(open).collect()
     }
 }

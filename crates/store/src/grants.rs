@@ -4,6 +4,7 @@ use serde_json::json;
 
 use crate::db::{Query, sql};
 use crate::error::Result;
+use crate::page::paged;
 use crate::text_enum::text_enum;
 use crate::{Page, Skill, Store, new_id};
 
@@ -13,7 +14,7 @@ text_enum!(
     Tier { Output = "output", Trace = "trace", Differential = "differential" }
 );
 
-/// What a vendor sets. `limits` and `versions` are JSON.
+/// What a vendor sets. `limits`, `versions` and `price` are JSON.
 #[derive(Debug, Clone, sqlx::FromRow)]
 pub struct GrantTerms {
     #[sqlx(try_from = "String")]
@@ -23,6 +24,7 @@ pub struct GrantTerms {
     pub versions: String,
     /// 1 or 0.
     pub what_if: i64,
+    pub price: Option<String>,
 }
 
 #[derive(Debug, Clone, sqlx::FromRow)]
@@ -39,13 +41,13 @@ pub struct Grant {
 impl Store {
     /// Makes or replaces a grant. A hold stays as it is, even from a grant that was revoked.
     pub async fn put_grant(&self, skill: &Skill, tenant_id: &str, terms: &GrantTerms) -> Result<Grant> {
-        let GrantTerms { tier, policy, limits, versions, what_if } = terms;
+        let GrantTerms { tier, policy, limits, versions, what_if, price } = terms;
         let mut tx = self.db.begin().await?;
         let grant = sql!(
-            "INSERT INTO grants (skill_id, tenant_id, id, tier, policy, limits, versions, created_at, what_if)
-             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)
+            "INSERT INTO grants (skill_id, tenant_id, id, tier, policy, limits, versions, created_at, what_if, price)
+             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)
              ON CONFLICT (skill_id, tenant_id) DO UPDATE SET tier = $4, policy = $5, limits = $6, versions = $7, what_if = $9,
-                id = CASE WHEN grants.revoked_at IS NULL THEN grants.id ELSE $3 END,
+                price = $10, id = CASE WHEN grants.revoked_at IS NULL THEN grants.id ELSE $3 END,
                 created_at = CASE WHEN grants.revoked_at IS NULL THEN grants.created_at ELSE $8 END,
                 revoked_at = NULL
              RETURNING *",
@@ -57,13 +59,14 @@ impl Store {
             limits,
             versions,
             self.now(),
-            *what_if
+            *what_if,
+            price.as_deref()
         )
         .one(&mut tx)
         .await?;
         let detail = json!({
             "skill_id": skill.id, "tenant_id": tenant_id, "tier": tier, "policy": policy, "limits": limits,
-            "versions": versions, "what_if": *what_if == 1,
+            "versions": versions, "what_if": *what_if == 1, "price": price,
         });
         self.ask_to_measure_again(&mut tx, &skill.id, Some(tenant_id)).await?;
         self.audit(&mut tx, &skill.vendor_id, "grant.set", detail).await?;
@@ -97,8 +100,8 @@ impl Store {
     }
 
     pub async fn grants(&self, skill_id: &str, page: &Page) -> Result<Vec<Grant>> {
-        let select =
-            "SELECT * FROM grants WHERE skill_id = $1 AND revoked_at IS NULL AND id < $2 ORDER BY id DESC LIMIT $3";
-        sql!(select, skill_id, page.upper_bound(), page.limit).all(&self.db).await
+        paged!(page, "SELECT * FROM grants WHERE skill_id = $3 AND revoked_at IS NULL", "id", skill_id)
+            .all(&self.db)
+            .await
     }
 }

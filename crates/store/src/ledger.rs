@@ -40,14 +40,17 @@ pub enum Refusal {
 pub struct Tokens {
     pub input: i64,
     pub output: i64,
+    /// What the provider charges for them, in billionths of its currency.
+    pub cost: i64,
 }
 
 /// A grant's totals over a window.
-#[derive(Debug, Serialize, sqlx::FromRow)]
+#[derive(Debug, Serialize, sqlx::FromRow, utoipa::ToSchema)]
 pub struct Used {
     pub tasks: i64,
     pub decisions: i64,
     #[serde(rename = "bits", serialize_with = "as_bits")]
+    #[schema(value_type = f64)]
     pub millibits: i64,
     pub billed_tasks: i64,
     pub billed_decisions: i64,
@@ -143,22 +146,23 @@ impl Store {
     /// Records one model call as soon as it ends, so that a cancelled or crashed run is metered too.
     pub async fn meter(&self, task_id: &str, tokens: Tokens, is_twin: bool) -> Result<()> {
         let add = if is_twin {
-            "UPDATE ledger SET twin_input_tokens = twin_input_tokens + $2, twin_output_tokens = twin_output_tokens + $3
-             WHERE task_id = $1"
+            "UPDATE ledger SET twin_input_tokens = twin_input_tokens + $2, twin_output_tokens = twin_output_tokens + $3,
+             cost = cost + $4 WHERE task_id = $1"
         } else {
-            "UPDATE ledger SET input_tokens = input_tokens + $2, output_tokens = output_tokens + $3 WHERE task_id = $1"
+            "UPDATE ledger SET input_tokens = input_tokens + $2, output_tokens = output_tokens + $3, cost = cost + $4
+             WHERE task_id = $1"
         };
         let mut tx = self.db.begin().await?;
-        sql!(add, task_id, tokens.input, tokens.output).execute(&mut tx).await?;
+        sql!(add, task_id, tokens.input, tokens.output, tokens.cost).execute(&mut tx).await?;
         tx.commit().await
     }
 
     /// Records a model call that belongs to no task, such as the review of a request.
     pub async fn meter_apart(&self, skill_id: &str, tenant_id: &str, tokens: Tokens) -> Result<()> {
-        let add = "INSERT INTO ledger (task_id, skill_id, tenant_id, created_at, tasks, decisions, input_tokens, output_tokens)
-                   VALUES ($1, $2, $3, $4, 0, 0, $5, $6)";
+        let add = "INSERT INTO ledger (task_id, skill_id, tenant_id, created_at, tasks, decisions, input_tokens, output_tokens, cost)
+                   VALUES ($1, $2, $3, $4, 0, 0, $5, $6, $7)";
         let mut tx = self.db.begin().await?;
-        sql!(add, &new_id("call"), skill_id, tenant_id, self.now(), tokens.input, tokens.output)
+        sql!(add, &new_id("call"), skill_id, tenant_id, self.now(), tokens.input, tokens.output, tokens.cost)
             .execute(&mut tx)
             .await?;
         tx.commit().await

@@ -4,6 +4,7 @@ use serde_json::json;
 
 use crate::db::{Query, sql};
 use crate::error::Result;
+use crate::page::paged;
 use crate::{Page, Store, new_id};
 
 pub struct PolicyVersion {
@@ -12,12 +13,6 @@ pub struct PolicyVersion {
     pub number: i64,
     pub text: String,
     pub created_at: i64,
-}
-
-macro_rules! select_policies {
-    ($rest:literal) => {
-        concat!("SELECT id, name, number, text, created_at FROM policy_versions p WHERE vendor_id = $1 ", $rest)
-    };
 }
 
 impl Store {
@@ -38,17 +33,21 @@ impl Store {
 
     /// The version in force, unless `number` names another.
     pub async fn policy(&self, vendor_id: &str, name: &str, number: Option<i64>) -> Result<Option<PolicyVersion>> {
-        let select = select_policies!("AND name = $2 AND number = COALESCE($3, number) ORDER BY number DESC LIMIT 1");
+        let select = "SELECT id, name, number, text, created_at FROM policy_versions
+                      WHERE vendor_id = $1 AND name = $2 AND number = COALESCE($3, number) ORDER BY number DESC LIMIT 1";
         Ok(self.read_policies(sql!(select, vendor_id, name, number)).await?.pop())
     }
 
     /// The version in force of each.
     pub async fn policies(&self, vendor_id: &str, page: &Page) -> Result<Vec<PolicyVersion>> {
-        let select = select_policies!(
-            "AND id < $2 AND number = (SELECT MAX(number) FROM policy_versions WHERE vendor_id = $1 AND name = p.name)
-             ORDER BY id DESC LIMIT $3"
+        let select = paged!(
+            page,
+            "SELECT id, name, number, text, created_at FROM policy_versions p WHERE vendor_id = $3
+             AND number = (SELECT MAX(number) FROM policy_versions WHERE vendor_id = $3 AND name = p.name)",
+            "id",
+            vendor_id
         );
-        self.read_policies(sql!(select, vendor_id, page.upper_bound(), page.limit)).await
+        self.read_policies(select).await
     }
 
     async fn read_policies(&self, query: Query<'_>) -> Result<Vec<PolicyVersion>> {

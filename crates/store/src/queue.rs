@@ -4,7 +4,7 @@ use serde_json::json;
 
 use crate::db::{Tx, sql};
 use crate::error::Result;
-use crate::{Ciphertext, Content, Decision, Status, Store, StoredFile, Task, Tier};
+use crate::{Announcement, Ciphertext, Content, Decision, Status, Store, StoredFile, Task, Tier};
 
 /// How long a dead worker's task waits before another takes it.
 pub const LEASE_SECONDS: i64 = 12;
@@ -91,7 +91,7 @@ impl Store {
         }
         self.put_contents(&mut tx, &lease.id, &ending.contents).await?;
         for file in &ending.files {
-            self.record_file(&mut tx, &lease.tenant_id, file).await?;
+            self.record_file(&mut tx, &lease.tenant_id, Some(&lease.id), file).await?;
         }
         let bill = if status == Status::Completed { (1, ending.decisions) } else { (0, 0) };
         self.settle(tx, &lease.id, &lease.tenant_id, status, bill).await.map(|()| true)
@@ -105,18 +105,28 @@ impl Store {
             return Ok(());
         }
         let worked = "SELECT COUNT(*) FROM ledger WHERE task_id = $1 AND input_tokens + output_tokens > 0";
-        let (billed,) = sql!(worked, &task.id).one(&mut tx).await?;
+        let (calls,): (i64,) = sql!(worked, &task.id).one(&mut tx).await?;
+        let billed = i64::from(calls > 0 || self.has_sent_text(&mut tx, &task.id).await?);
         let cancel = "UPDATE tasks SET status = 'cancelled', finished_at = $2 WHERE id = $1";
         sql!(cancel, &task.id, self.now()).execute(&mut tx).await?;
         self.settle(tx, &task.id, &task.tenant_id, Status::Cancelled, (billed, 0)).await
     }
 
-    /// A task that is not billed goes back into the budget, as do the bits set aside for it. Its cases never do.
+    /// A task that is not billed goes back into the budget, unless its text was sent as it was written. So do the bits
+    /// set aside for it. Its cases never do.
     async fn settle(&self, mut tx: Tx, id: &str, tenant_id: &str, status: Status, bill: (i64, i64)) -> Result<()> {
         let (tasks, decisions) = bill;
-        let charge = "UPDATE ledger SET tasks = $2, billed_tasks = $2, billed_decisions = $3, reserved_millibits = 0
+        let counted = i64::from(tasks > 0 || self.has_sent_text(&mut tx, id).await?);
+        let charge = "UPDATE ledger SET tasks = $4, billed_tasks = $2, billed_decisions = $3, reserved_millibits = 0
                       WHERE task_id = $1";
-        sql!(charge, id, tasks, decisions).execute(&mut tx).await?;
+        sql!(charge, id, tasks, decisions, counted).execute(&mut tx).await?;
+        let start_retention =
+            "UPDATE tasks SET expires_at = finished_at + retention WHERE id = $1 RETURNING announce_as";
+        if let (Some(announcement),) = sql!(start_retention, id).one::<(Option<String>,)>(&mut tx).await? {
+            let announcement = Announcement::try_from(announcement)?;
+            let data = json!({"id": announcement.id_of(id), "object": announcement, "status": status});
+            self.announce(&mut tx, tenant_id, &format!("{}.{}", announcement.as_str(), status.as_str()), data).await?;
+        }
         self.append_event(&mut tx, id, status.as_str(), None).await?;
         let detail = json!({"task_id": id, "status": status, "billed_tasks": tasks, "billed_decisions": decisions});
         self.audit(&mut tx, tenant_id, "task.ended", detail).await?;

@@ -4,6 +4,7 @@ use serde_json::json;
 
 use crate::db::sql;
 use crate::error::Result;
+use crate::page::paged;
 use crate::{Ciphertext, Page, Store, new_id};
 
 /// A skill, with the card of its default version.
@@ -16,6 +17,8 @@ pub struct Skill {
     pub default_version: i64,
     pub latest_version: i64,
     pub card: String,
+    /// JSON.
+    pub price: Option<String>,
     pub created_at: i64,
 }
 
@@ -46,10 +49,13 @@ pub struct NewVersion<'a> {
     pub dependencies: Option<Vec<u8>>,
 }
 
+/// A deleted skill has no versions, so the join leaves it out.
 macro_rules! select_skills {
     ($rest:literal) => {
         concat!(
-            "SELECT s.*, t.name AS vendor_name, v.card FROM skills s JOIN tenants t ON t.id = s.vendor_id
+            "SELECT s.*, t.name AS vendor_name, v.card,
+                    (SELECT MAX(number) FROM skill_versions WHERE skill_id = s.id) AS latest_version
+             FROM skills s JOIN tenants t ON t.id = s.vendor_id
              JOIN skill_versions v ON v.skill_id = s.id AND v.number = s.default_version ",
             $rest
         )
@@ -79,7 +85,7 @@ impl Store {
         let (id, new_skill_id) = (new_id("skillver"), new_id("skill"));
         let claim_number = if new.is_first {
             sql!(
-                "INSERT INTO skills VALUES ($1, $2, $3, 1, 1, $4) ON CONFLICT DO NOTHING RETURNING id, latest_version",
+                "INSERT INTO skills VALUES ($1, $2, $3, 1, 1, $4, NULL, NULL) ON CONFLICT DO NOTHING RETURNING id, last_number",
                 &new_skill_id,
                 new.vendor_id,
                 new.name,
@@ -87,9 +93,9 @@ impl Store {
             )
         } else {
             sql!(
-                "UPDATE skills SET latest_version = latest_version + 1,
-                    default_version = CASE WHEN $3 = 1 THEN latest_version + 1 ELSE default_version END
-                 WHERE vendor_id = $1 AND name = $2 RETURNING id, latest_version",
+                "UPDATE skills SET last_number = last_number + 1,
+                    default_version = CASE WHEN $3 = 1 THEN last_number + 1 ELSE default_version END
+                 WHERE vendor_id = $1 AND name = $2 AND deleted_at IS NULL RETURNING id, last_number",
                 new.vendor_id,
                 new.name,
                 i64::from(new.make_default)
@@ -120,14 +126,25 @@ impl Store {
         Ok(Some(version))
     }
 
-    pub async fn set_default_version(&self, skill: &Skill, version: &SkillVersion) -> Result<()> {
+    /// False if there is no such version.
+    pub async fn set_default_version(&self, skill: &Skill, number: i64) -> Result<bool> {
         let mut tx = self.db.begin().await?;
-        sql!("UPDATE skills SET default_version = $2 WHERE id = $1", &skill.id, version.number)
-            .execute(&mut tx)
-            .await?;
+        // First, as it locks the skill against the version's deletion.
+        sql!("UPDATE skills SET default_version = $2 WHERE id = $1", &skill.id, number).execute(&mut tx).await?;
+        let found = sql!("SELECT id FROM skill_versions WHERE skill_id = $1 AND number = $2", &skill.id, number);
+        if found.optional::<(String,)>(&mut tx).await?.is_none() {
+            return Ok(false);
+        }
         self.ask_to_measure_again(&mut tx, &skill.id, None).await?;
-        let detail = json!({"skill_id": skill.id, "version": version.number});
+        let detail = json!({"skill_id": skill.id, "version": number});
         self.audit(&mut tx, &skill.vendor_id, "skill.default_changed", detail).await?;
+        tx.commit().await.map(|()| true)
+    }
+
+    pub async fn set_price(&self, skill: &Skill, price: &str) -> Result<()> {
+        let mut tx = self.db.begin().await?;
+        sql!("UPDATE skills SET price = $2 WHERE id = $1", &skill.id, price).execute(&mut tx).await?;
+        self.audit(&mut tx, &skill.vendor_id, "skill.priced", json!({"skill_id": skill.id, "price": price})).await?;
         tx.commit().await
     }
 
@@ -146,12 +163,16 @@ impl Store {
 
     /// The skills that a tenant owns or is granted, or every skill.
     pub async fn skills(&self, tenant_id: Option<&str>, page: &Page) -> Result<Vec<Skill>> {
-        let select = select_skills!(
-            "WHERE (s.vendor_id = $1 OR $1 IS NULL
-                    OR s.id IN (SELECT skill_id FROM grants WHERE tenant_id = $1 AND revoked_at IS NULL))
-             AND s.id < $2 ORDER BY s.id DESC LIMIT $3"
+        let select = paged!(
+            page,
+            select_skills!(
+                "WHERE (s.vendor_id = $3 OR $3 IS NULL
+                        OR s.id IN (SELECT skill_id FROM grants WHERE tenant_id = $3 AND revoked_at IS NULL))"
+            ),
+            "s.id",
+            tenant_id
         );
-        sql!(select, tenant_id, page.upper_bound(), page.limit).all(&self.db).await
+        select.all(&self.db).await
     }
 
     pub async fn version(&self, skill_id: &str, number: i64) -> Result<Option<SkillVersion>> {
@@ -161,8 +182,7 @@ impl Store {
     }
 
     pub async fn versions(&self, skill_id: &str, page: &Page) -> Result<Vec<SkillVersion>> {
-        let select = "SELECT * FROM skill_versions WHERE skill_id = $1 AND id < $2 ORDER BY id DESC LIMIT $3";
-        sql!(select, skill_id, page.upper_bound(), page.limit).all(&self.db).await
+        paged!(page, "SELECT * FROM skill_versions WHERE skill_id = $3", "id", skill_id).all(&self.db).await
     }
 
     /// Warnings quote the skill, so they are encrypted like it.

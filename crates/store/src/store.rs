@@ -9,6 +9,7 @@ use crate::db::Db;
 use crate::error::{Result, StoreError};
 use crate::keyring::Keyring;
 use crate::master_key::MasterKey;
+use crate::retention::Retention;
 
 const DATABASE_FILE: &str = "skillkeep.db";
 
@@ -17,16 +18,23 @@ pub struct StoreSettings {
     pub database_url: Option<String>,
     pub blob_url: Option<String>,
     pub master_key: Option<MasterKey>,
+    pub retention: Retention,
 }
 
 pub struct Store {
     pub keyring: Arc<Keyring>,
+    pub retention: Retention,
     pub(crate) db: Db,
     pub(crate) blob_folder: PathBuf,
     pub(crate) clock: Box<dyn Fn() -> i64 + Send + Sync>,
 }
 
 impl StoreSettings {
+    /// A store with all of its parts in the folder, which keeps everything.
+    pub fn within(data_dir: PathBuf) -> Self {
+        Self { data_dir, database_url: None, blob_url: None, master_key: None, retention: Retention::default() }
+    }
+
     /// Whether these settings name a store that was already made, as far as can be told without connecting.
     pub fn name_a_store(&self) -> bool {
         self.database_url.is_some() || self.data_dir.join(DATABASE_FILE).exists()
@@ -56,7 +64,7 @@ impl Store {
             None => MasterKey::from_folder(&settings.data_dir, Keyring::is_unset(&db).await?)?,
         };
         let keyring = Arc::new(Keyring::load(&db, &master_key, unix_time()).await?);
-        Ok(Self { keyring, db, blob_folder, clock: Box::new(unix_time) })
+        Ok(Self { keyring, retention: settings.retention, db, blob_folder, clock: Box::new(unix_time) })
     }
 
     /// Unix seconds.

@@ -2,12 +2,11 @@
 
 use serde_json::json;
 
-use crate::db::{Target, Tx, sql};
+use crate::db::{Tx, sql};
 use crate::error::Result;
+use crate::page::paged;
 use crate::text_enum::text_enum;
-use crate::{Budget, Cases, Ciphertext, LEASE_SECONDS, Lease, Page, Refusal, Store, Tier};
-
-const IDEMPOTENCY_SECONDS: i64 = 24 * 60 * 60;
+use crate::{Announcement, Budget, Cases, Ciphertext, Idempotency, LEASE_SECONDS, Lease, Page, Refusal, Store, Tier};
 
 text_enum!(Status {
     Queued = "queued",
@@ -46,11 +45,7 @@ pub struct Task {
     pub billed_decisions: i64,
     pub created_at: i64,
     pub finished_at: Option<i64>,
-}
-
-pub struct Idempotency {
-    pub key_digest: String,
-    pub body_digest: String,
+    pub expires_at: Option<i64>,
 }
 
 pub struct NewTask<'a> {
@@ -61,6 +56,11 @@ pub struct NewTask<'a> {
     pub vendor_may_read: bool,
     pub budget: Option<Budget>,
     pub idempotency: Option<&'a Idempotency>,
+    /// JSON.
+    pub price: Option<&'a str>,
+    pub announce_as: Option<Announcement>,
+    /// In seconds from its end, if that is sooner than the store's retention.
+    pub expires_in: Option<i64>,
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -86,8 +86,7 @@ impl Store {
         let (Lease { id, tenant_id, skill_id, version, tier, attempt }, now) = (new.lease, self.now());
         let mut tx = self.db.begin().await?;
         if let Some(idempotency) = new.idempotency
-            && !self.take_idempotency_key(&mut tx, tenant_id, idempotency, id).await?
-            && let Some(repeated) = self.repeat(&mut tx, tenant_id, idempotency).await?
+            && let Some(repeated) = self.take_key(&mut tx, new.lease, idempotency).await?
         {
             return Ok(repeated);
         }
@@ -97,8 +96,9 @@ impl Store {
         let (status, lease_until) =
             if *attempt > 0 { (Status::Running, now + LEASE_SECONDS) } else { (Status::Queued, 0) };
         sql!(
-            "INSERT INTO tasks (id, tenant_id, skill_id, version, tier, status, attempt, lease_until, created_at, vendor_may_read)
-             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)",
+            "INSERT INTO tasks (id, tenant_id, skill_id, version, tier, status, attempt, lease_until, created_at,
+                                vendor_may_read, announce_as, retention)
+             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)",
             id,
             tenant_id,
             skill_id,
@@ -108,14 +108,18 @@ impl Store {
             *attempt,
             lease_until,
             now,
-            i64::from(new.vendor_may_read)
+            i64::from(new.vendor_may_read),
+            new.announce_as.map(Announcement::as_str),
+            self.kept_for(new.expires_in)
         )
         .execute(&mut tx)
         .await?;
         let reserve =
-            "INSERT INTO ledger (task_id, skill_id, tenant_id, created_at, tasks, decisions, reserved_millibits)
-                       VALUES ($1, $2, $3, $4, 1, $5, $6)";
-        sql!(reserve, id, skill_id, tenant_id, now, new.cases.count, new.cases.millibits).execute(&mut tx).await?;
+            "INSERT INTO ledger (task_id, skill_id, tenant_id, created_at, tasks, decisions, reserved_millibits, price)
+                       VALUES ($1, $2, $3, $4, 1, $5, $6, $7)";
+        sql!(reserve, id, skill_id, tenant_id, now, new.cases.count, new.cases.millibits, new.price)
+            .execute(&mut tx)
+            .await?;
         self.put_contents(&mut tx, id, new.contents).await?;
         self.append_event(&mut tx, id, Status::Queued.as_str(), None).await?;
         if status == Status::Running {
@@ -127,35 +131,6 @@ impl Store {
         });
         self.audit(&mut tx, tenant_id, "task.accepted", detail).await?;
         tx.commit().await.map(|()| Admission::Accepted)
-    }
-
-    async fn take_idempotency_key(
-        &self,
-        tx: &mut Tx,
-        tenant_id: &str,
-        key: &Idempotency,
-        task_id: &str,
-    ) -> Result<bool> {
-        let take = "INSERT INTO idempotency_keys VALUES ($1, $2, $3, $4, $5) ON CONFLICT (tenant_id, key_digest)
-                    DO UPDATE SET body_digest = $3, task_id = $4, created_at = $5 WHERE idempotency_keys.created_at <= $6";
-        let (now, Idempotency { key_digest, body_digest }) = (self.now(), key);
-        Ok(sql!(take, tenant_id, key_digest, body_digest, task_id, now, now - IDEMPOTENCY_SECONDS).execute(tx).await?
-            == 1)
-    }
-
-    /// The task that a live idempotency key names.
-    pub async fn repeated_task(&self, tenant_id: &str, key: &Idempotency) -> Result<Option<Admission>> {
-        self.repeat(&self.db, tenant_id, key).await
-    }
-
-    async fn repeat(&self, on: impl Into<Target<'_>>, tenant_id: &str, key: &Idempotency) -> Result<Option<Admission>> {
-        let select = "SELECT task_id, body_digest FROM idempotency_keys WHERE tenant_id = $1 AND key_digest = $2 AND created_at > $3";
-        let row: Option<(String, String)> =
-            sql!(select, tenant_id, &key.key_digest, self.now() - IDEMPOTENCY_SECONDS).optional(on).await?;
-        Ok(row.map(|(task_id, body_digest)| Admission::Repeated {
-            task_id,
-            is_same_body: body_digest == key.body_digest,
-        }))
     }
 
     pub(crate) async fn put_contents(
@@ -181,7 +156,6 @@ impl Store {
     }
 
     pub async fn tasks(&self, tenant_id: &str, page: &Page) -> Result<Vec<Task>> {
-        let select = select_tasks!("WHERE t.tenant_id = $1 AND t.id < $2 ORDER BY t.id DESC LIMIT $3");
-        sql!(select, tenant_id, page.upper_bound(), page.limit).all(&self.db).await
+        paged!(page, select_tasks!("WHERE t.tenant_id = $3"), "t.id", tenant_id).all(&self.db).await
     }
 }

@@ -2,6 +2,7 @@ use serde_json::json;
 
 use crate::db::sql;
 use crate::error::Result;
+use crate::page::paged;
 use crate::text_enum::text_enum;
 use crate::{Page, Store, new_id};
 
@@ -51,13 +52,6 @@ impl Store {
 
     /// The customers that a vendor made, or every tenant.
     pub async fn tenants(&self, maker_id: Option<&str>, page: &Page) -> Result<Vec<Tenant>> {
-        sql!(
-            "SELECT * FROM tenants WHERE (maker_id = $1 OR $1 IS NULL) AND id < $2 ORDER BY id DESC LIMIT $3",
-            maker_id,
-            page.upper_bound(),
-            page.limit
-        )
-        .all(&self.db)
-        .await
+        paged!(page, "SELECT * FROM tenants WHERE (maker_id = $3 OR $3 IS NULL)", "id", maker_id).all(&self.db).await
     }
 }

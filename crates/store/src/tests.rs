@@ -22,7 +22,8 @@ struct Fixture {
 }
 
 fn settings(folder: &TempDir, master_key: Option<MasterKey>) -> StoreSettings {
-    StoreSettings { data_dir: folder.path().into(), database_url: None, blob_url: None, master_key }
+    let retention = Retention { content: Some(1_000), cases: Some(5_000) };
+    StoreSettings { master_key, retention, ..StoreSettings::within(folder.path().into()) }
 }
 
 impl Fixture {
@@ -52,6 +53,7 @@ impl Fixture {
             limits: "{}".into(),
             versions: "[]".into(),
             what_if: 0,
+            price: None,
         };
         store.put_grant(&skill, &customer, &terms).await.unwrap();
         Self { store, clock, skill, customer, folder }
@@ -73,8 +75,17 @@ impl Fixture {
     ) -> (Lease, Admission) {
         let (tenant_id, skill_id) = (self.customer.clone(), self.skill.id.clone());
         let lease = Lease { id: new_id("task"), tenant_id, skill_id, version: 1, tier: Tier::Output, attempt: 1 };
-        let new =
-            NewTask { lease: &lease, contents: &[], cases, vendor_may_read: false, budget: Some(budget), idempotency };
+        let new = NewTask {
+            lease: &lease,
+            contents: &[],
+            cases,
+            vendor_may_read: false,
+            budget: Some(budget),
+            idempotency,
+            price: None,
+            announce_as: None,
+            expires_in: None,
+        };
         let admission = self.store.admit_task(new).await.unwrap();
         (lease, admission)
     }
@@ -112,12 +123,65 @@ async fn a_worker_that_lost_its_lease_changes_nothing() {
 #[tokio::test]
 async fn an_idempotency_key_lasts_a_day() {
     let it = Fixture::new().await;
-    let key = Idempotency { key_digest: "key".into(), body_digest: "body".into() };
+    let key = Idempotency { key_digest: "key".into(), body_digest: "body".into(), sending: Sending::Key };
     let (first, _) = it.submit(0, Some(&key)).await;
     it.wait(24 * 60 * 60 - 1);
     assert_eq!(it.submit(0, Some(&key)).await.1, Admission::Repeated { task_id: first.id, is_same_body: true });
     it.wait(1);
     assert_eq!(it.submit(0, Some(&key)).await.1, Admission::Accepted);
+}
+
+#[tokio::test]
+async fn a_retry_joins_the_latest_try_and_a_first_try_only_its_own_retry() {
+    let it = Fixture::new().await;
+    let [first_try, retry] = [Sending::FirstTry, Sending::Retry].map(|sending| Idempotency {
+        key_digest: "key".into(),
+        body_digest: "body".into(),
+        sending,
+    });
+    let joining = |lease: &Lease| Admission::Repeated { task_id: lease.id.clone(), is_same_body: true };
+    assert_eq!(it.submit(0, Some(&first_try)).await.1, Admission::Accepted);
+    let (latest, _) = it.submit(0, Some(&first_try)).await;
+    assert_eq!(it.submit(0, Some(&retry)).await.1, joining(&latest));
+
+    it.finish(&latest, true, 0).await;
+    let overtaken = new_id("task");
+    let (again, admission) = it.submit(0, Some(&retry)).await;
+    assert_eq!(admission, Admission::Accepted);
+    assert_eq!(it.store.repeated_task(&it.customer, &first_try, &overtaken).await.unwrap(), Some(joining(&again)));
+    assert_eq!(it.store.repeated_task(&it.customer, &first_try, &new_id("task")).await.unwrap(), None);
+    it.wait(RETRY_SECONDS);
+    assert_eq!(it.submit(0, Some(&retry)).await.1, Admission::Accepted);
+}
+
+#[tokio::test]
+async fn content_and_cases_expire_each_in_its_time_and_the_ledger_never() {
+    let it = Fixture::new().await;
+    let content = it.store.keyring.encrypt("", b"case").unwrap();
+    let batch = AuditedBatch { after: 0, weight: 1, window: 9, content: content.clone() };
+    let (lease, _) =
+        it.submit_within(BUDGET, Cases { count: 1, audited: Some(&batch), ..Cases::default() }, None).await;
+    it.wait(2_000);
+    let decision = Decision { operation: "run".into(), digest: "1".into(), millibits: 1, content: Some(content) };
+    it.store.add_decisions(&lease, &[decision]).await.unwrap();
+    let new = NewFile { name: "a", purpose: "user_data", content: vec![1], expires_in: Some(9_999) };
+    it.store.upload_file(&it.customer, None, new).await.unwrap();
+    assert!(!it.store.expire().await.unwrap(), "a task is kept while it runs");
+    it.finish(&lease, false, 1).await;
+
+    for (pause, expected) in [(999, [1, 2, 1, 1]), (1, [0, 1, 1, 1]), (2_000, [0, 1, 0, 1]), (2_000, [0, 1, 0, 0])] {
+        it.wait(pause);
+        it.store.expire().await.unwrap();
+        let kept = [
+            it.store.task(&lease.id).await.unwrap().iter().count(),
+            it.store.blob_folder.read_dir().unwrap().count(),
+            it.store.batches_after(&it.skill.id, &it.customer, 0, 9).await.unwrap().len(),
+            it.store.decisions(&it.skill.id, None, "run", 9).await.unwrap().len(),
+        ];
+        assert_eq!(kept, expected, "after {pause} more seconds");
+    }
+    assert_eq!(it.used(i64::MAX).await.billed_decisions, 1);
+    assert!(it.store.verify_audit_chains().await.unwrap().iter().all(|chain| chain.broken_at.is_none()));
 }
 
 #[tokio::test]

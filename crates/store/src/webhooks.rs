@@ -7,10 +7,27 @@ use serde_json::{Value, json};
 use crate::db::{Tx, sql};
 use crate::error::Result;
 use crate::keyring::hmac;
+use crate::page::paged;
+use crate::text_enum::text_enum;
 use crate::{Ciphertext, Page, Store, new_id};
 
 /// Longer than one attempt can take.
 const LEASE_SECONDS: i64 = 30;
+
+text_enum!(
+    /// What a task is called in the event for its end.
+    Announcement { Task = "task", Response = "response" }
+);
+
+impl Announcement {
+    /// A response is a task under another prefix.
+    pub fn id_of(self, task_id: &str) -> String {
+        match self {
+            Self::Task => task_id.to_owned(),
+            Self::Response => task_id.replacen("task_", "resp_", 1),
+        }
+    }
+}
 
 #[derive(Serialize, Deserialize)]
 pub struct Endpoint {
@@ -67,9 +84,13 @@ impl Store {
     }
 
     pub async fn webhooks(&self, tenant_id: &str, page: &Page) -> Result<Vec<Webhook>> {
-        let select =
+        let select = paged!(
+            page,
             "SELECT id, content, (SELECT COUNT(*) FROM deliveries WHERE webhook_id = w.id), last_error, created_at
-                      FROM webhooks w WHERE tenant_id = $1 AND id < $2 ORDER BY id DESC LIMIT $3";
+             FROM webhooks w WHERE tenant_id = $3",
+            "id",
+            tenant_id
+        );
         let open = |(id, content, pending, last_error, created_at): (String, Vec<u8>, _, _, _)| {
             Ok(Webhook {
                 endpoint: self.keyring.decrypt_json(&id, &content.into())?,
@@ -79,7 +100,7 @@ impl Store {
                 created_at,
             })
         };
-        sql!(select, tenant_id, page.upper_bound(), page.limit).all(&self.db).await?.into_iter().map(open).collect()
+        select.all(&self.db).await?.into_iter().map(open).collect()
     }
 
     /// False if the tenant has no such webhook.

@@ -11,6 +11,9 @@ const CANARY_LETTERS: usize = 20;
 
 pub struct Terms {
     pub(crate) tier: Tier,
+    pub(crate) grant_id: Option<String>,
+    /// JSON: the grant's, or else the skill's.
+    pub price: Option<String>,
     pub policy: Arc<Policy>,
     /// `None` for the skill's owner, who has no grant.
     pub limits: Option<Limits>,
@@ -27,6 +30,8 @@ impl Terms {
         let versions = serde_json::from_str(&grant.terms.versions)?;
         Ok(Self {
             tier: grant.terms.tier,
+            grant_id: Some(grant.id.clone()),
+            price: grant.terms.price.clone().or(skill.price.clone()),
             policy,
             limits: Some(limits),
             versions,
@@ -38,7 +43,15 @@ impl Terms {
     pub(crate) async fn of(store: &Store, skill: &Skill, tenant_id: &str) -> Result<Self> {
         if skill.vendor_id == tenant_id {
             let versions = (1..=skill.latest_version).collect();
-            return Ok(Self { tier: Tier::Trace, policy: Arc::default(), limits: None, versions, is_audited: false });
+            return Ok(Self {
+                tier: Tier::Trace,
+                grant_id: None,
+                price: None,
+                policy: Arc::default(),
+                limits: None,
+                versions,
+                is_audited: false,
+            });
         }
         match store.grant(&skill.id, tenant_id).await? {
             None => Err(Refusal::NoGrant.into()),
@@ -90,13 +103,18 @@ pub async fn find_skill(store: &Store, tenant_id: &str, reference: &str) -> Resu
 }
 
 /// The skill, terms and version number that a task's `skill` names.
-pub(crate) async fn resolve(store: &Store, tenant_id: &str, reference: &str) -> Result<(Skill, Terms, i64)> {
+pub async fn resolve(store: &Store, tenant_id: &str, reference: &str) -> Result<(Skill, Terms, i64)> {
     let (name, pinned) = reference.split_once('@').map_or((reference, None), |(name, pinned)| (name, Some(pinned)));
     let skill = find_skill(store, tenant_id, name).await.map_err(|problem| problem.at("skill"))?;
     let terms = Terms::of(store, &skill, tenant_id).await?;
     let number = pinned.map_or(Some(skill.default_version), |pinned| pinned.parse().ok());
-    match number.filter(|number| *number == skill.default_version || terms.versions.contains(number)) {
-        Some(number) => Ok((skill, terms, number)),
-        None => Err(Problem::not_found("version").at("skill")),
+    match number {
+        Some(number)
+            if number == skill.default_version
+                || (terms.versions.contains(&number) && store.version(&skill.id, number).await?.is_some()) =>
+        {
+            Ok((skill, terms, number))
+        }
+        _ => Err(Problem::not_found("version").at("skill")),
     }
 }

@@ -17,6 +17,8 @@ use crate::{Gateway, Result, Terms};
 pub(crate) const WINDOW: i64 = Window::CASES as i64;
 const CACHE_KIB: u64 = 256 << 10;
 const CACHE_IDLE: Duration = Duration::from_secs(600);
+/// Cases that have expired in the store must not live on here.
+const CACHE_LIFE: Duration = Duration::from_secs(3_600);
 
 #[derive(Default)]
 struct Cached {
@@ -45,6 +47,7 @@ impl Windows {
                 .max_capacity(CACHE_KIB)
                 .weigher(|_, (_, kib): &(_, u32)| *kib)
                 .time_to_idle(CACHE_IDLE)
+                .time_to_live(CACHE_LIFE)
                 .build(),
         )
     }

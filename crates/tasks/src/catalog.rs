@@ -92,6 +92,22 @@ impl Gateway {
         })
     }
 
+    /// Deletes one version, or the whole skill.
+    pub(crate) async fn withdraw(&self, skill: &Skill, version: Option<i64>) -> Result<()> {
+        match version {
+            None => self.store.delete_skill(skill).await?,
+            Some(number) if self.store.delete_version(skill, number).await? => {}
+            Some(_) => {
+                let advice = "Make another version the default first, or delete the skill.";
+                return Err(Code::InvalidRequest.because(format!("This is the default version. {advice}")));
+            }
+        }
+        for number in version.map_or(1..=skill.latest_version, |number| number..=number) {
+            self.catalog.loaded.invalidate(&(skill.id.clone(), number)).await;
+        }
+        Ok(())
+    }
+
     pub(crate) async fn load(&self, skill_id: &str, number: i64) -> Result<Arc<Hosted>> {
         let load = async {
             let version = self.store.version(skill_id, number).await?.ok_or_else(|| Problem::not_found("version"))?;

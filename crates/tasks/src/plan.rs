@@ -5,14 +5,18 @@ use std::borrow::Cow;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use skillkeep_agent::InputFile;
-use skillkeep_store::Store;
+use skillkeep_store::{Content, Store};
 
+use crate::conversation::Turn;
 use crate::{Problem, Result};
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Plan {
     pub work: Work,
     pub files: Vec<PlacedFile>,
+    /// `None` for the skill's owner.
+    pub grant_id: Option<String>,
+    pub streams_text: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -21,6 +25,7 @@ pub(crate) enum Work {
     FreeText {
         input: String,
         collect: Vec<String>,
+        turns: Vec<Turn>,
     },
     /// `cases_file` is the id of the file that the cases came in.
     Operation {
@@ -41,6 +46,21 @@ impl Plan {
         format!("{task_id}/request")
     }
 
+    pub(crate) async fn read(store: &Store, task_id: &str) -> Result<Option<Self>> {
+        let stored = store.task_content(task_id, Content::Request).await?;
+        Ok(stored.map(|it| store.keyring.decrypt_json(&Self::context(task_id), &it)).transpose()?)
+    }
+
+    /// Of the input and all earlier turns.
+    pub(crate) fn text_bytes(&self) -> usize {
+        match &self.work {
+            Work::FreeText { input, turns, .. } => {
+                input.len() + turns.iter().map(|turn| turn.text.len()).sum::<usize>()
+            }
+            Work::Operation { .. } => 0,
+        }
+    }
+
     pub(crate) fn cases(&self) -> &[Value] {
         match &self.work {
             Work::Operation { cases, .. } => cases,
@@ -48,11 +68,11 @@ impl Plan {
         }
     }
 
-    /// All that the customer wrote, other than their files' content.
+    /// All that the customer wrote or has from earlier turns, other than their files' content.
     pub(crate) fn texts(&self) -> Vec<Cow<'_, str>> {
         let mut texts: Vec<Cow<'_, str>> = self.files.iter().map(|file| Cow::from(&file.path)).collect();
-        if let Work::FreeText { input, collect } = &self.work {
-            texts.extend(collect.iter().chain([input]).map(Cow::from));
+        if let Work::FreeText { input, collect, turns } = &self.work {
+            texts.extend(collect.iter().chain(turns.iter().map(|turn| &turn.text)).chain([input]).map(Cow::from));
         }
         let mut pending: Vec<&Value> = self.cases().iter().rev().collect();
         while let Some(value) = pending.pop() {

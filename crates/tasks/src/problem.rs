@@ -2,17 +2,18 @@
 
 use std::fmt::Display;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use skillkeep_guard::PolicyError;
 use skillkeep_package::{BadCaseFile, InvalidCase, PackageError};
 use skillkeep_sandbox::SandboxError;
 use skillkeep_store::{Refusal, StoreError};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Code {
     InvalidRequest,
+    UnsupportedParameter,
     InvalidCase,
     InvalidPath,
     InvalidPackage,
@@ -34,13 +35,15 @@ pub enum Code {
     ModelFailed,
     SandboxFailed,
     InternalError,
+    Unavailable,
+    Cancelled,
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Deserialize)]
 pub struct Problem {
     pub code: Code,
-    message: String,
-    param: Option<String>,
+    pub message: String,
+    pub param: Option<String>,
     pub retry_after_seconds: Option<u64>,
 }
 
@@ -59,7 +62,7 @@ impl Code {
             Self::BudgetExhausted => "insufficient_quota",
             Self::RateLimited => "rate_limit_error",
             Self::SkillFailed => "skill_error",
-            Self::ModelFailed | Self::SandboxFailed | Self::InternalError => "server_error",
+            Self::ModelFailed | Self::SandboxFailed | Self::InternalError | Self::Unavailable => "server_error",
             _ => "invalid_request_error",
         }
     }
@@ -79,6 +82,10 @@ impl Problem {
         Code::ModelFailed.because("The model provider failed. Nothing was billed. Try again later.")
     }
 
+    pub fn interrupted() -> Self {
+        Code::Unavailable.because("The gateway is restarting. The task goes on: ask for it again.")
+    }
+
     /// The cause goes to the log, so it must hold no hidden content.
     pub fn internal(cause: impl Display) -> Self {
         tracing::error!(%cause, "internal error");
@@ -86,8 +93,24 @@ impl Problem {
     }
 
     pub fn to_json(&self) -> Value {
-        json!({"message": self.message, "type": self.code.error_type(), "param": self.param, "code": self.code})
+        json!(ErrorView {
+            message: &self.message,
+            kind: self.code.error_type(),
+            param: self.param.as_deref(),
+            code: self.code
+        })
     }
+}
+
+#[derive(Serialize, utoipa::ToSchema)]
+#[schema(as = Error)]
+pub struct ErrorView<'a> {
+    message: &'a str,
+    #[serde(rename = "type")]
+    kind: &'static str,
+    param: Option<&'a str>,
+    #[schema(value_type = String, examples("budget_exhausted"))]
+    code: Code,
 }
 
 impl From<StoreError> for Problem {

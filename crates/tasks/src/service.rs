@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use skillkeep_agent::{AgentLimits, Model};
 use skillkeep_sandbox::Sandbox;
-use skillkeep_store::{Content, Page, SkillVersion, Store, Task};
+use skillkeep_store::{Page, Skill, SkillVersion, Store, Task};
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 use tower::ServiceExt;
@@ -18,7 +18,7 @@ use crate::plan::{Plan, Work};
 use crate::signals::Signals;
 use crate::submit::{self, RateLimiters, Submission};
 use crate::worker::{self, Workers};
-use crate::{Code, Courier, Problem, Publication, Result, TaskRequest, TaskView, review, webhooks};
+use crate::{Code, Courier, Problem, Publication, Repeats, Result, TaskRequest, TaskView, retention, review, webhooks};
 
 /// What the stages share.
 pub struct Gateway {
@@ -82,6 +82,7 @@ impl Tasks {
         gateway.workers.tracker.spawn(worker::dispatch(gateway.clone()));
         gateway.workers.tracker.spawn(review::keep_reviewing(gateway.clone()));
         gateway.workers.tracker.spawn(webhooks::keep_delivering(gateway.clone()));
+        gateway.workers.tracker.spawn(retention::keep_expiring(gateway.clone()));
         Self { submit: submit::stack(&gateway), gateway }
     }
 
@@ -102,15 +103,20 @@ impl Tasks {
         self.detached(async move { gateway.publish(publication).await }).await
     }
 
+    /// Deletes one version, or the whole skill.
+    pub async fn withdraw(&self, skill: Skill, version: Option<i64>) -> Result<()> {
+        let gateway = self.gateway.clone();
+        self.detached(async move { gateway.withdraw(&skill, version).await }).await
+    }
+
     /// The id of the task, once it is stored.
-    pub async fn submit(
-        &self,
-        tenant_id: &str,
-        request: TaskRequest,
-        idempotency_key: Option<Vec<u8>>,
-    ) -> Result<String> {
-        let submission = Submission { tenant_id: tenant_id.to_owned(), request, idempotency_key };
+    pub async fn submit(&self, tenant_id: &str, request: TaskRequest, repeats: Option<Repeats>) -> Result<String> {
+        let submission = Submission { tenant_id: tenant_id.to_owned(), request, repeats };
         self.detached(self.submit.clone().oneshot(submission)).await
+    }
+
+    pub async fn show(&self, tenant_id: &str, id: &str) -> Result<TaskView> {
+        self.gateway.view(self.own_task(tenant_id, id).await?).await
     }
 
     /// The task when it has ended, or as it stands after `patience`.
@@ -136,16 +142,22 @@ impl Tasks {
     pub async fn cancel(&self, tenant_id: &str, id: &str) -> Result<TaskView> {
         self.gateway.store.cancel_task(&self.own_task(tenant_id, id).await?).await?;
         self.gateway.signals.notify(id);
-        self.wait(tenant_id, id, Duration::ZERO).await
+        self.show(tenant_id, id).await
+    }
+
+    /// One that has not ended is cancelled first.
+    pub async fn delete(&self, tenant_id: &str, id: &str) -> Result<()> {
+        self.gateway.store.delete_task(&self.own_task(tenant_id, id).await?).await?;
+        self.gateway.signals.notify(id);
+        Ok(())
     }
 
     /// The request as it was stored. Check the caller's right to it first.
     pub async fn request(&self, id: &str) -> Result<Option<Value>> {
-        let stored = self.gateway.store.task_content(id, Content::Request).await?;
-        let plan: Option<Plan> =
-            stored.map(|it| self.gateway.store.keyring.decrypt_json(&Plan::context(id), &it)).transpose()?;
-        Ok(plan.map(|Plan { work, files }| match work {
-            Work::FreeText { input, collect } => json!({"input": input, "files": files, "collect": collect}),
+        Ok(Plan::read(&self.gateway.store, id).await?.map(|Plan { work, files, .. }| match work {
+            Work::FreeText { input, collect, turns } => {
+                json!({"input": input, "turns": turns, "files": files, "collect": collect})
+            }
             Work::Operation { name, cases, .. } => json!({"operation": name, "cases": cases}),
         }))
     }

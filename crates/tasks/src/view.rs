@@ -1,29 +1,97 @@
 //! A task as its submitter sees it. All that comes from the run is in the guard's [`Released`].
 
 use serde::Serialize;
-use serde_json::{Value, json};
+use serde_json::{Map, Value};
 use skillkeep_guard::Released;
 use skillkeep_store::{Content, Status, Task, Tier};
+use utoipa::ToSchema;
 
-use crate::request::Labels;
-use crate::{Gateway, Result};
+use crate::request::{Asked, Labels};
+use crate::{Code, ErrorView, Gateway, Problem, Result};
 
-#[derive(Serialize)]
+#[derive(Serialize, ToSchema)]
+#[schema(as = Task)]
 pub struct TaskView {
-    id: String,
+    pub id: String,
     object: &'static str,
-    skill: String,
+    pub skill: String,
     version: String,
     tier: Tier,
     pub status: Status,
-    created_at: i64,
-    finished_at: Option<i64>,
+    pub created_at: i64,
+    pub finished_at: Option<i64>,
+    /// Null until it ends, or if it is kept for ever.
+    expires_at: Option<i64>,
     #[serde(flatten)]
-    released: Released,
-    #[serde(flatten)]
-    labels: Labels,
-    usage: Value,
-    error: Option<Value>,
+    #[schema(inline)]
+    pub released: Released,
+    #[schema(value_type = Option<Object>)]
+    pub metadata: Option<Map<String, Value>>,
+    case_ids: Option<Vec<Value>>,
+    pub previous_task: Option<String>,
+    #[schema(inline)]
+    usage: Billed,
+    #[schema(value_type = Option<ErrorView>)]
+    pub error: Option<Value>,
+    #[serde(skip)]
+    pub asked: Option<Asked>,
+}
+
+/// What is billed.
+#[derive(Serialize, ToSchema)]
+struct Billed {
+    tasks: i64,
+    decisions: i64,
+}
+
+/// A returned file that can be downloaded.
+pub struct ReturnedFile<'a> {
+    pub id: &'a str,
+    pub name: &'a str,
+    pub bytes: u64,
+}
+
+impl ReturnedFile<'_> {
+    pub(crate) fn base_name(&self) -> &str {
+        self.name.rsplit('/').next().unwrap_or_default()
+    }
+}
+
+impl TaskView {
+    pub fn text(&self) -> &str {
+        self.released.field("output")["text"].as_str().unwrap_or_default()
+    }
+
+    /// The text, or the results where there is none.
+    pub fn answer(&self) -> String {
+        match &self.released.field("output")["results"] {
+            Value::Array(results) if self.text().is_empty() && !results.is_empty() => {
+                Value::from(&results[..]).to_string()
+            }
+            _ => self.text().to_owned(),
+        }
+    }
+
+    pub fn files(&self) -> Vec<ReturnedFile<'_>> {
+        let entries = self.released.field("output")["files"].as_array().into_iter().flatten();
+        (entries.filter(|file| file["state"] == "intact" || file["state"] == "redacted"))
+            .filter_map(|file| {
+                Some(ReturnedFile {
+                    id: file["id"].as_str()?,
+                    name: file["name"].as_str()?,
+                    bytes: file["bytes"].as_u64()?,
+                })
+            })
+            .collect()
+    }
+
+    /// Why it ended without output.
+    pub fn problem(&self) -> Option<Problem> {
+        if self.status == Status::Cancelled {
+            return Some(Code::Cancelled.because("The task was cancelled."));
+        }
+        self.error.clone().map(|error| serde_json::from_value(error).unwrap_or_else(Problem::from))
+    }
 }
 
 impl Gateway {
@@ -35,10 +103,11 @@ impl Gateway {
             Some(released) => Released::decrypt(keyring, &task.id, &released)?,
             None => Released::nothing(task.tier, skillkeep_agent::stack(self.model.as_ref())),
         };
-        let labels = match self.store.task_content(&task.id, Content::Labels).await? {
-            Some(labels) => keyring.decrypt_json(&Labels::context(&task.id), &labels)?,
-            None => Labels::default(),
-        };
+        let Labels { metadata, case_ids, previous_task, asked } =
+            match self.store.task_content(&task.id, Content::Labels).await? {
+                Some(labels) => keyring.decrypt_json(&Labels::context(&task.id), &labels)?,
+                None => Labels::default(),
+            };
         Ok(TaskView {
             id: task.id,
             object: "task",
@@ -48,10 +117,14 @@ impl Gateway {
             status: task.status,
             created_at: task.created_at,
             finished_at: task.finished_at,
+            expires_at: task.expires_at,
             released,
-            labels,
-            usage: json!({"tasks": task.billed_tasks, "decisions": task.billed_decisions}),
+            metadata,
+            case_ids,
+            previous_task,
+            usage: Billed { tasks: task.billed_tasks, decisions: task.billed_decisions },
             error: task.error.as_deref().map(serde_json::from_str).transpose()?,
+            asked,
         })
     }
 }

@@ -68,6 +68,10 @@ impl Assembly {
 }
 
 impl Assembler for Assembly {
+    fn text_in(&self, event: &Value) -> String {
+        ["content_block", "delta"].into_iter().filter_map(|part| event[part]["text"].as_str()).collect()
+    }
+
     fn add_event(&mut self, event: Value) {
         let index = event["index"].as_u64().unwrap_or(0);
         match event["type"].as_str() {
@@ -95,7 +99,7 @@ impl Assembler for Assembly {
     fn tokens(&self) -> Tokens {
         let count = |name: &str| self.usage.get(name).map_or(0, token_count);
         let input = count("input_tokens") + count("cache_read_input_tokens") + count("cache_creation_input_tokens");
-        Tokens { input, output: count("output_tokens") }
+        Tokens { input, output: count("output_tokens"), cost: 0 }
     }
 
     fn finish(self: Box<Self>) -> Option<Reply> {

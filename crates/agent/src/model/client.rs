@@ -8,8 +8,10 @@ use reqwest::header::{CONTENT_TYPE, RETRY_AFTER};
 use reqwest::{Client, Response, StatusCode, Url};
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::Value;
-use skillkeep_store::Tokens;
+use skillkeep_guard::Writing;
+use skillkeep_store::{Currency, Tokens};
 
+use super::speech::{Listener, Speech};
 use super::{Assembler, Conversation, Reply, anthropic, openai};
 
 const RETRY_WAITS: [Duration; 3] = [Duration::from_millis(250), Duration::from_secs(1), Duration::from_secs(3)];
@@ -33,6 +35,14 @@ pub struct ModelSettings {
     pub name: String,
     pub key: Option<SecretString>,
     pub api: Api,
+    pub prices: Option<TokenPrices>,
+}
+
+/// What the provider charges for a million tokens.
+pub struct TokenPrices {
+    pub input: f64,
+    pub output: f64,
+    pub currency: Currency,
 }
 
 pub struct Model {
@@ -65,11 +75,20 @@ impl Model {
         self.settings.url.host_str().unwrap_or_default()
     }
 
+    pub fn currency(&self) -> Option<&Currency> {
+        self.settings.prices.as_ref().map(|prices| &prices.currency)
+    }
+
     /// Adds the tokens of every try to `spent`, whether or not a reply comes of them.
-    pub(crate) async fn complete(&self, conversation: &mut Conversation, spent: &mut Tokens) -> Option<Reply> {
+    pub(crate) async fn complete(
+        &self,
+        conversation: &mut Conversation,
+        spent: &mut Tokens,
+        listener: Listener<'_>,
+    ) -> Option<Reply> {
         let mut waits = RETRY_WAITS.into_iter();
         loop {
-            let wait = match self.try_once(conversation, spent).await {
+            let wait = match self.try_once(conversation, spent, listener).await {
                 Ok(reply) => return Some(reply),
                 Err(Failure::Passing(asked)) => waits.next().map(|wait| asked.unwrap_or(wait)),
                 Err(Failure::Lasting) => None,
@@ -83,8 +102,13 @@ impl Model {
         }
     }
 
-    async fn try_once(&self, conversation: &Conversation, spent: &mut Tokens) -> Result<Reply, Failure> {
-        let ModelSettings { url, name, key, api } = &self.settings;
+    async fn try_once(
+        &self,
+        conversation: &Conversation,
+        spent: &mut Tokens,
+        listener: Listener<'_>,
+    ) -> Result<Reply, Failure> {
+        let ModelSettings { url, name, key, api, prices } = &self.settings;
         let (path, mut body, mut assembler): (_, _, Box<dyn Assembler>) = match api {
             Api::OpenAi => {
                 ("chat/completions", openai::request(name, conversation), Box::<openai::Assembly>::default())
@@ -114,14 +138,23 @@ impl Model {
             tracing::warn!(is_timeout = error.is_timeout(), "the model provider cannot be reached");
             Failure::Passing(None)
         })?;
-        let is_whole = read(check_status(response)?, &mut *assembler).await.is_some();
+        let mut speech = Speech::new(listener);
+        let is_whole = read(check_status(response)?, &mut *assembler, &mut speech).await.is_some();
         let mut tokens = assembler.tokens();
         let reply = assembler.finish().filter(|_| is_whole);
+        speech.end(match &reply {
+            Some(reply) if !reply.calls.is_empty() => Writing::Remarked,
+            Some(reply) if !reply.is_cut_off => Writing::Answered,
+            _ => Writing::BrokeOff,
+        });
         if let Some(reply) = reply.as_ref().filter(|_| tokens.input == 0 && tokens.output == 0) {
             let estimate = |bytes: usize| bytes.div_ceil(BYTES_PER_TOKEN) as i64;
-            tokens = Tokens { input: estimate(sent_bytes), output: estimate(reply.message.to_string().len()) };
+            (tokens.input, tokens.output) = (estimate(sent_bytes), estimate(reply.message.to_string().len()));
         }
-        *spent = Tokens { input: spent.input + tokens.input, output: spent.output + tokens.output };
+        let millionths =
+            prices.as_ref().map_or(0.0, |it| tokens.input as f64 * it.input + tokens.output as f64 * it.output);
+        let cost = spent.cost + (millionths * 1e3).round() as i64;
+        *spent = Tokens { input: spent.input + tokens.input, output: spent.output + tokens.output, cost };
         reply.ok_or_else(|| {
             tracing::warn!("the model provider's reply was empty or cut short");
             Failure::Passing(None)
@@ -147,7 +180,7 @@ fn check_status(response: Response) -> Result<Response, Failure> {
 }
 
 /// Goes by the reply's content type, since some providers answer a request for a stream with plain JSON.
-async fn read(response: Response, assembler: &mut dyn Assembler) -> Option<()> {
+async fn read(response: Response, assembler: &mut dyn Assembler, speech: &mut Speech<'_>) -> Option<()> {
     let is_stream =
         response.headers().get(CONTENT_TYPE).is_some_and(|kind| kind.as_bytes().starts_with(b"text/event-stream"));
     let mut received = 0;
@@ -164,7 +197,10 @@ async fn read(response: Response, assembler: &mut dyn Assembler) -> Option<()> {
     while let Some(event) = events.try_next().await.ok()? {
         match serde_json::from_str::<Value>(&event.data) {
             Ok(data) if !data["error"].is_null() => return None,
-            Ok(data) if data.is_object() => assembler.add_event(data),
+            Ok(data) if data.is_object() => {
+                speech.add(&assembler.text_in(&data));
+                assembler.add_event(data);
+            }
             _ if event.data == "[DONE]" => {
                 assembler.add_event(Value::Null);
                 break;

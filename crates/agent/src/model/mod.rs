@@ -3,8 +3,9 @@
 mod anthropic;
 mod client;
 mod openai;
+mod speech;
 
-pub use client::{Api, Model, ModelSettings};
+pub use client::{Api, Model, ModelSettings, TokenPrices};
 use serde_json::Value;
 use skillkeep_store::Tokens;
 
@@ -53,6 +54,8 @@ pub(crate) struct Reply {
 
 /// Gathers one reply, from a stream's events or from one JSON body.
 trait Assembler: Send {
+    /// What an event adds to the reply's text.
+    fn text_in(&self, event: &Value) -> String;
     fn add_event(&mut self, event: Value);
     fn add_body(&mut self, body: Value);
     fn tokens(&self) -> Tokens;
@@ -98,10 +101,15 @@ fn token_count(value: &Value) -> i64 {
     value.as_i64().unwrap_or(0).clamp(0, i32::MAX.into())
 }
 
-/// The text of a string, or of a list of typed parts. Some servers leave the reasoning in it, between think tags.
-fn visible_text(content: &Value) -> String {
+/// The text of a string, or of a list of typed parts.
+fn text_of(content: &Value) -> String {
     let parts = content.as_array().into_iter().flatten().filter(|part| part["type"] == "text");
-    let text: String = content.as_str().into_iter().chain(parts.filter_map(|part| part["text"].as_str())).collect();
+    content.as_str().into_iter().chain(parts.filter_map(|part| part["text"].as_str())).collect()
+}
+
+/// Some servers leave the reasoning in the text, between think tags.
+fn visible_text(content: &Value) -> String {
+    let text = text_of(content);
     match text.rsplit_once("</think>") {
         Some((_, answer)) => answer.trim_start().to_owned(),
         None if text.trim_start().starts_with("<think>") => String::new(),

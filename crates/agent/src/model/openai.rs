@@ -3,7 +3,7 @@
 use serde_json::{Map, Value, json};
 use skillkeep_store::Tokens;
 
-use super::{Assembler, Conversation, Reply, ToolCall, parse_arguments, token_count, visible_text};
+use super::{Assembler, Conversation, Reply, ToolCall, parse_arguments, text_of, token_count, visible_text};
 
 /// Some providers repeat these in every delta. Other strings come in pieces.
 const WHOLE_FIELDS: [&str; 5] = ["id", "type", "role", "name", "thought_signature"];
@@ -78,6 +78,10 @@ impl Assembly {
 }
 
 impl Assembler for Assembly {
+    fn text_in(&self, event: &Value) -> String {
+        text_of(&event["choices"][0]["delta"]["content"])
+    }
+
     /// `null` stands for the stream's `[DONE]`.
     fn add_event(&mut self, event: Value) {
         self.add(event, "delta");
@@ -92,6 +96,7 @@ impl Assembler for Assembly {
         Tokens {
             input: token_count(&self.usage["prompt_tokens"]),
             output: token_count(&self.usage["completion_tokens"]),
+            cost: 0,
         }
     }
 

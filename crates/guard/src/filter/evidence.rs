@@ -79,6 +79,13 @@ impl Leak {
         }
     }
 
+    /// Whether it has a match of some file, or in some place, that `earlier` lacks.
+    pub fn adds_to(&self, earlier: &Self) -> bool {
+        let subject = |it: &Evidence| (it.place, it.source.clone().ok_or(it.reason));
+        let is_told = |new: &Evidence| earlier.evidence.iter().any(|old| subject(old) == subject(new));
+        !self.evidence.iter().all(is_told)
+    }
+
     /// The finding's detail and evidence.
     pub fn finding(&self) -> Option<(String, Value)> {
         let named = self.evidence.iter().map(|evidence| match (&evidence.source, evidence.reason) {

@@ -27,7 +27,7 @@ pub(crate) use pass::{MARK, Verdict, leaves};
 pub use protected::Protected;
 pub(crate) use protected::hidden_files;
 use secrets::Secrets;
-pub use stream::Stream;
+pub(crate) use stream::Stream;
 
 use crate::Policy;
 use crate::trace::KnownWords;

@@ -15,7 +15,7 @@ use crate::unveil::{self, Hit};
 pub(crate) const MARK: &str = "[redacted]";
 
 pub struct Pass<'a> {
-    pub(super) filter: &'a Filter,
+    pub(crate) filter: &'a Filter,
     pieces: Pieces<'a>,
     pub(super) is_enforced: bool,
     pub(crate) leak: Leak,

@@ -12,8 +12,9 @@ use crate::unveil::zones::{Zones, last_word_start};
 /// While a long encoding is held, looking again at every part would take quadratic time.
 const SHORT_HOLD_BYTES: usize = 2_048;
 
-pub struct Stream<'s, 'a> {
-    pass: &'s mut Pass<'a>,
+/// Each call may bring a new pass, so that it can have the customer's ledger as it then stands.
+#[derive(Clone, Default)]
+pub(crate) struct Stream {
     /// Some settled text, for context, and then all that is not settled.
     buffer: String,
     settled: usize,
@@ -24,19 +25,13 @@ pub struct Stream<'s, 'a> {
     next_look: usize,
 }
 
-impl<'a> Pass<'a> {
-    pub fn stream(&mut self) -> Stream<'_, 'a> {
-        Stream { pass: self, buffer: String::new(), settled: 0, sent: 0, is_in_mark: false, next_look: 0 }
-    }
-}
-
-impl Stream<'_, '_> {
+impl Stream {
     /// What can be sent now.
-    pub fn push(&mut self, part: &str) -> String {
-        let filter = self.pass.filter;
+    pub(crate) fn push(&mut self, pass: &mut Pass<'_>, part: &str) -> String {
+        let filter = pass.filter;
         let Some(watch) = &filter.watch else { return part.to_owned() };
         self.buffer += part;
-        if !self.pass.is_enforced {
+        if !pass.is_enforced {
             return part.to_owned();
         }
         if filter.policy.filter.drop_five_grams || self.buffer.len() < self.next_look {
@@ -45,7 +40,7 @@ impl Stream<'_, '_> {
         let open = &self.buffer.as_bytes()[self.settled..];
         let reach = REACH.max(watch.secrets.longest) + 1;
         let cut = Zones::of(open).retreat(letters_back(&open[..last_word_start(open)], reach));
-        let released = if cut > 0 { self.settle(watch, self.settled + cut) } else { String::new() };
+        let released = if cut > 0 { self.settle(pass, watch, self.settled + cut) } else { String::new() };
 
         let stale = letters_back(&self.buffer.as_bytes()[..self.settled], 2 * REACH);
         self.buffer.drain(..stale);
@@ -56,25 +51,25 @@ impl Stream<'_, '_> {
     }
 
     /// The rest.
-    pub fn finish(mut self) -> String {
-        let filter = self.pass.filter;
+    pub(crate) fn finish(mut self, pass: &mut Pass<'_>) -> String {
+        let filter = pass.filter;
         match &filter.watch {
             None => String::new(),
-            Some(_) if !self.pass.is_enforced => {
-                self.pass.text(&self.buffer);
+            Some(_) if !pass.is_enforced => {
+                pass.text(&self.buffer);
                 String::new()
             }
-            Some(_) if filter.policy.filter.drop_five_grams => self.pass.text(&self.buffer),
-            Some(watch) => self.settle(watch, self.buffer.len()),
+            Some(_) if filter.policy.filter.drop_five_grams => pass.text(&self.buffer),
+            Some(watch) => self.settle(pass, watch, self.buffer.len()),
         }
     }
 
     /// Decides on the hits that start before `cut`. No later text can change those.
-    fn settle(&mut self, watch: &Watch, cut: usize) -> String {
+    fn settle(&mut self, pass: &mut Pass<'_>, watch: &Watch, cut: usize) -> String {
         let mut hits = watch.search_text(self.buffer.as_bytes(), self.settled);
         hits.retain(|hit| hit.bytes.start < cut);
         let mut spans: Vec<Range<usize>> = self.is_in_mark.then_some(0..self.sent).into_iter().collect();
-        self.pass.decide(watch, self.buffer.as_bytes(), hits, Place::Text, &mut spans);
+        pass.decide(watch, self.buffer.as_bytes(), hits, Place::Text, &mut spans);
         let mut released = String::new();
         for (index, span) in spans.iter().enumerate() {
             if index > 0 || !self.is_in_mark {

@@ -73,6 +73,12 @@ impl Batch {
         Self { cases: found::cases(input, attachments), sketch: Some(Sketch::of(input)) }
     }
 
+    /// Adds the cases in a conversation's earlier turns. Their wording is left out, as each turn repeats it.
+    pub fn after_turns<'a>(mut self, turns: impl Iterator<Item = &'a str>) -> Self {
+        self.cases.splice(..0, found::cases(&Vec::from_iter(turns).join("\n\n"), &[]));
+        self
+    }
+
     /// How far it moves the window.
     pub fn weight(&self) -> usize {
         self.cases.len() + usize::from(self.sketch.is_some())

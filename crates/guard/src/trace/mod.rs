@@ -18,8 +18,9 @@ use crate::{Filter, Leak, RawStep};
 
 const FIELDS: [(&str, Place); 2] = [("arguments", Place::TraceArguments), ("result", Place::TraceResult)];
 
-/// One tool call, fit for a customer.
-#[derive(Clone, Serialize)]
+/// One tool call, fit for a customer: its `tool`, `status`, and unless the policy hides them, `arguments` and `result`.
+#[derive(Clone, Serialize, utoipa::ToSchema)]
+#[schema(value_type = Object)]
 pub struct Step(Value);
 
 #[derive(Default)]
@@ -29,11 +30,25 @@ pub struct Trace {
     pub leak: Leak,
 }
 
+impl Filter {
+    /// The watch, if the agent has the skill's files. That of a sealed skill never does.
+    fn holder(&self) -> Option<&Watch> {
+        self.watch.as_ref().filter(|watch| watch.protected.package.exposure != Exposure::Sealed)
+    }
+
+    /// Whether a trace would hide a path, name or constant in this prose.
+    pub(crate) fn would_mask(&self, text: &str) -> bool {
+        let holder = self.holder().filter(|_| self.policy.trace.mode == Mode::Enforce);
+        holder.is_some_and(|Watch { protected, known_words, .. }| {
+            protected.names.mask_names(&protected.names.mask_paths(text, known_words), known_words, false) != text
+        })
+    }
+}
+
 impl Trace {
     /// Adds the step as the customer may see it, if they may.
     pub fn add(&mut self, raw: &RawStep, filter: &Filter) -> Option<&Step> {
-        // A sealed skill's agent never has its files.
-        let holder = filter.watch.as_ref().filter(|watch| watch.protected.package.exposure != Exposure::Sealed);
+        let holder = filter.holder();
         let reading = holder.map_or(Reading::Other, |_| Reading::of(raw));
         // No tier shows the loading, whatever the policy.
         if reading == Reading::OnlySkill {
@@ -80,6 +95,10 @@ impl Trace {
 }
 
 impl Step {
+    pub fn fields(&self) -> &Value {
+        &self.0
+    }
+
     pub fn encrypt(&self, keyring: &Keyring, task_id: &str) -> Result<Ciphertext, StoreError> {
         keyring.encrypt_json(&context(task_id), self)
     }

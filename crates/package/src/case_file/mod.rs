@@ -8,7 +8,7 @@ mod table;
 #[cfg(test)]
 mod tests;
 
-pub use results::flatten;
+pub use results::{flatten, to_csv};
 use serde_json::Value;
 use table::Table;
 

@@ -43,8 +43,13 @@ pub(super) fn write(table: &Table, results: &[Value]) -> Vec<u8> {
         cells.extend(names.iter().map(|name| cell(result.get(name).unwrap_or(&&Value::Null), table.notation)));
         cells
     });
-    let mut writer = csv::WriterBuilder::new().delimiter(table.separator).from_writer(Vec::new());
-    for cells in [header].into_iter().chain(rows) {
+    to_csv([header].into_iter().chain(rows), table.separator)
+}
+
+/// Rows of one length, as a file that is safe to open in a spreadsheet.
+pub fn to_csv(rows: impl IntoIterator<Item = Vec<String>>, separator: u8) -> Vec<u8> {
+    let mut writer = csv::WriterBuilder::new().delimiter(separator).from_writer(Vec::new());
+    for cells in rows {
         // Rows of one length cannot fail to be written to memory.
         writer.write_record(cells.iter().map(|cell| inert(cell).into_owned())).ok();
     }

@@ -1,51 +1,59 @@
-//! The routes under `/v1`, a file for each resource.
+//! The native routes, a file for each resource.
 
 mod exposure;
-mod files;
+pub(crate) mod files;
 mod findings;
 mod grants;
 mod keys;
+mod me;
 mod policies;
-mod skills;
+pub(crate) mod skills;
 mod tasks;
 mod tenants;
+mod usage;
 mod versions;
 mod webhooks;
 
-use std::sync::Arc;
+use utoipa_axum::routes;
 
-use axum::Router;
-use axum::routing::{delete, get, post};
+use crate::openapi::{Routes, group};
 
-use crate::App;
-
-pub(crate) fn all() -> Router<Arc<App>> {
-    Router::new()
-        .route("/tenants", post(tenants::create).get(tenants::list))
-        .route("/tenants/{id}/keys", post(keys::create).get(keys::list))
-        .route("/tenants/{id}/keys/{key_id}", delete(keys::revoke))
-        .route("/tokens", post(keys::issue_token))
-        .route("/skills", post(skills::create).get(skills::list))
-        .route("/skills/{id}", get(skills::show).post(skills::update))
-        .route("/skills/{id}/content", get(versions::default_content))
-        .route("/skills/{id}/versions", post(versions::create).get(versions::list))
-        .route("/skills/{id}/versions/{number}", get(versions::show))
-        .route("/skills/{id}/versions/{number}/content", get(versions::content))
-        .route("/skills/{id}/grants", get(grants::list))
-        .route("/skills/{id}/grants/{tenant_id}", get(grants::show).put(grants::put).delete(grants::revoke))
-        .route("/skills/{id}/grants/{tenant_id}/release", post(grants::release))
-        .route("/skills/{id}/findings", get(findings::list))
-        .route("/skills/{id}/exposure", get(exposure::list))
-        .route("/skills/{id}/tasks/{task_id}", get(findings::raw_run))
-        .route("/policies", get(policies::list))
-        .route("/policies/{*name}", get(policies::show).put(policies::put))
-        .route("/webhooks", post(webhooks::create).get(webhooks::list))
-        .route("/webhooks/{id}", delete(webhooks::delete))
-        .route("/files", post(files::create))
-        .route("/files/{id}", get(files::show))
-        .route("/files/{id}/content", get(files::content))
-        .route("/tasks", post(tasks::create).get(tasks::list))
-        .route("/tasks/{id}", get(tasks::show))
-        .route("/tasks/{id}/events", get(tasks::events))
-        .route("/tasks/{id}/cancel", post(tasks::cancel))
+pub(crate) fn all() -> Routes {
+    let groups = [
+        group("tenants", [routes!(tenants::create, tenants::list), routes!(me::me)]),
+        group("keys", [routes!(keys::create, keys::list), routes!(keys::revoke), routes!(keys::issue_token)]),
+        group("skills", [routes!(skills::create, skills::list), routes!(skills::show, skills::update, skills::delete)]),
+        group(
+            "versions",
+            [
+                routes!(versions::create, versions::list),
+                routes!(versions::show, versions::delete),
+                routes!(versions::content),
+                routes!(versions::default_content),
+            ],
+        ),
+        group(
+            "grants",
+            [routes!(grants::list), routes!(grants::show, grants::put, grants::revoke), routes!(grants::release)],
+        ),
+        group("findings", [routes!(findings::list), routes!(findings::raw_run)]),
+        group("exposure", [routes!(exposure::list)]),
+        group("policies", [routes!(policies::list), routes!(policies::show, policies::put)]),
+        group("webhooks", [routes!(webhooks::create, webhooks::list), routes!(webhooks::delete)]),
+        group(
+            "files",
+            [routes!(files::create, files::list), routes!(files::show, files::delete), routes!(files::content)],
+        ),
+        group(
+            "tasks",
+            [
+                routes!(tasks::create, tasks::list),
+                routes!(tasks::show, tasks::delete),
+                routes!(tasks::events),
+                routes!(tasks::cancel),
+            ],
+        ),
+        group("usage", [routes!(usage::report)]),
+    ];
+    groups.into_iter().fold(Routes::default(), Routes::merge)
 }

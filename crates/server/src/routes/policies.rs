@@ -1,43 +1,70 @@
 use axum::body::Body;
 use axum::extract::State;
 use axum::{Extension, Json};
-use serde::Deserialize;
-use serde_json::{Value, json};
+use serde::{Deserialize, Serialize};
 use skillkeep_guard::Policy;
 use skillkeep_store::PolicyVersion;
 use skillkeep_tasks::Problem;
+use utoipa::{IntoParams, ToSchema};
 
 use crate::app::AppState;
 use crate::auth::Authenticated;
 use crate::body::{Path, Query, read_text};
-use crate::error::{Result, invalid};
-use crate::list::Paging;
+use crate::error::{Reply, invalid};
+use crate::list::{List, PageQuery, Paging};
 
 const MAX_POLICY_BYTES: u64 = 1 << 20;
 const MAX_NAME_BYTES: usize = 64;
 
-#[derive(Deserialize)]
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
 pub(super) struct WhichVersion {
+    /// The one in force, if left out.
     version: Option<i64>,
 }
 
-fn view(version: &PolicyVersion) -> Value {
-    let PolicyVersion { id, name, number, text, created_at } = version;
-    json!({"id": id, "object": "policy", "name": name, "version": number.to_string(), "text": text, "created_at": created_at})
+#[derive(Serialize, ToSchema)]
+#[schema(as = Policy)]
+pub(super) struct PolicyView {
+    id: String,
+    object: &'static str,
+    name: String,
+    /// Null for a shipped policy, which belongs to the release.
+    version: Option<String>,
+    /// TOML.
+    text: String,
+    created_at: Option<i64>,
 }
 
-/// A shipped policy belongs to the release, and has no versions of its own.
-fn shipped_view(name: &str, text: &str) -> Value {
-    json!({"id": name, "object": "policy", "name": name, "version": null, "text": text, "created_at": null})
+fn view(PolicyVersion { id, name, number, text, created_at }: PolicyVersion) -> PolicyView {
+    PolicyView { id, object: "policy", name, version: Some(number.to_string()), text, created_at: Some(created_at) }
 }
 
+fn shipped_view(name: &str, text: &str) -> PolicyView {
+    PolicyView {
+        id: name.into(),
+        object: "policy",
+        name: name.into(),
+        version: None,
+        text: text.into(),
+        created_at: None,
+    }
+}
+
+/// Store a version of a policy
+///
 /// The body is the TOML itself.
+#[utoipa::path(
+    put, path = "/v1/policies/{*name}",
+    request_body(content = String, content_type = "text/plain"),
+    responses((status = 200, body = PolicyView))
+)]
 pub(super) async fn put(
     State(app): AppState,
     Extension(caller): Authenticated,
     Path(name): Path<String>,
     body: Body,
-) -> Result {
+) -> Reply<PolicyView> {
     let vendor_id = caller.require_vendor()?;
     let is_plain =
         name.len() <= MAX_NAME_BYTES && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte));
@@ -47,26 +74,35 @@ pub(super) async fn put(
     }
     let text = read_text(body, MAX_POLICY_BYTES).await?;
     Policy::parse(&text)?;
-    Ok(Json(view(&app.store().add_policy_version(vendor_id, &name, &text).await?)))
+    Ok(Json(view(app.store().add_policy_version(vendor_id, &name, &text).await?)))
 }
 
+/// Read a policy
+#[utoipa::path(get, path = "/v1/policies/{*name}", params(WhichVersion), responses((status = 200, body = PolicyView)))]
 pub(super) async fn show(
     State(app): AppState,
     Extension(caller): Authenticated,
     Path(name): Path<String>,
     Query(which): Query<WhichVersion>,
-) -> Result {
+) -> Reply<PolicyView> {
     let stored = app.store().policy(caller.require_vendor()?, &name, which.version).await?;
-    let found = stored.as_ref().map(view).or_else(|| Policy::shipped(&name).map(|text| shipped_view(&name, text)));
+    let found = stored.map(view).or_else(|| Policy::shipped(&name).map(|text| shipped_view(&name, text)));
     Ok(Json(found.ok_or_else(|| Problem::not_found("policy"))?))
 }
 
+/// List policies
+///
 /// The vendor's own, and then the shipped ones.
-pub(super) async fn list(State(app): AppState, Extension(caller): Authenticated, paging: Paging) -> Result {
+#[utoipa::path(get, path = "/v1/policies", params(PageQuery), responses((status = 200, body = List<PolicyView>)))]
+pub(super) async fn list(
+    State(app): AppState,
+    Extension(caller): Authenticated,
+    paging: Paging,
+) -> Reply<List<PolicyView>> {
     let (vendor_id, page) = (caller.require_vendor()?, &paging.0);
     let passed = Policy::SHIPPED.iter().position(|(name, _)| page.after.as_deref() == Some(name));
     let own = if passed.is_none() { app.store().policies(vendor_id, page).await? } else { Vec::new() };
     let shipped =
         Policy::SHIPPED.iter().skip(passed.map_or(0, |last| last + 1)).map(|(name, text)| shipped_view(name, text));
-    Ok(paging.list(own.iter().map(view).chain(shipped).take(page.limit as usize)))
+    Ok(paging.list(own.into_iter().map(view).chain(shipped).take(page.limit as usize), |it| &it.id))
 }

@@ -1,28 +1,39 @@
 use axum::extract::State;
 use axum::{Extension, Json};
-use serde::Deserialize;
-use serde_json::{Value, json};
+use serde::{Deserialize, Serialize};
 use skillkeep_store::{Role, Tenant};
 use skillkeep_tasks::Code;
+use utoipa::ToSchema;
 
 use crate::app::AppState;
 use crate::auth::{Authenticated, Caller};
 use crate::body::JsonBody;
-use crate::error::{Result, invalid};
-use crate::list::Paging;
+use crate::error::{Reply, Result, invalid};
+use crate::list::{List, PageQuery, Paging};
 
 const MAX_NAME_CHARS: usize = 64;
 
-#[derive(Deserialize)]
+#[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct NewTenant {
     name: String,
     role: Role,
 }
 
-fn view(tenant: &Tenant) -> Value {
-    let Tenant { id, name, role, maker_id, created_at } = tenant;
-    json!({"id": id, "object": "tenant", "name": name, "role": role, "vendor_id": maker_id, "created_at": created_at})
+#[derive(Serialize, ToSchema)]
+#[schema(as = Tenant)]
+pub(super) struct TenantView {
+    id: String,
+    object: &'static str,
+    name: String,
+    role: Role,
+    /// The vendor that made this customer; null if the operator did.
+    vendor_id: Option<String>,
+    created_at: i64,
+}
+
+pub(super) fn view(Tenant { id, name, role, maker_id, created_at }: Tenant) -> TenantView {
+    TenantView { id, object: "tenant", name, role, vendor_id: maker_id, created_at }
 }
 
 /// The id that marks the tenants which this caller makes.
@@ -30,11 +41,15 @@ fn as_maker(caller: &Caller) -> Result<Option<&str>> {
     caller.tenant_id().map(|_| caller.require_vendor()).transpose()
 }
 
+/// Make a tenant
+///
+/// For the operator, and for a vendor to make its customers.
+#[utoipa::path(post, path = "/v1/tenants", request_body = NewTenant, responses((status = 200, body = TenantView)))]
 pub(super) async fn create(
     State(app): AppState,
     Extension(caller): Authenticated,
     JsonBody(new): JsonBody<NewTenant>,
-) -> Result {
+) -> Reply<TenantView> {
     let (maker_id, name) = (as_maker(&caller)?, new.name.trim());
     if maker_id.is_some() && new.role != Role::Customer {
         return Err(Code::Forbidden.because("Only the operator can make a vendor.").at("role").into());
@@ -50,9 +65,17 @@ pub(super) async fn create(
         ));
     }
     let tenant = app.store().create_tenant(name, new.role, maker_id).await?;
-    Ok(Json(view(&tenant.ok_or_else(|| Code::NameTaken.because(format!("The name {name:?} is taken.")).at("name"))?)))
+    Ok(Json(view(tenant.ok_or_else(|| Code::NameTaken.because(format!("The name {name:?} is taken.")).at("name"))?)))
 }
 
-pub(super) async fn list(State(app): AppState, Extension(caller): Authenticated, paging: Paging) -> Result {
-    Ok(paging.list(app.store().tenants(as_maker(&caller)?, &paging.0).await?.iter().map(view)))
+/// List tenants
+///
+/// A vendor sees the customers that it made.
+#[utoipa::path(get, path = "/v1/tenants", params(PageQuery), responses((status = 200, body = List<TenantView>)))]
+pub(super) async fn list(
+    State(app): AppState,
+    Extension(caller): Authenticated,
+    paging: Paging,
+) -> Reply<List<TenantView>> {
+    Ok(paging.list(app.store().tenants(as_maker(&caller)?, &paging.0).await?.into_iter().map(view), |it| &it.id))
 }

@@ -1,22 +1,25 @@
 use axum::extract::{Request, State};
 use axum::response::Response;
 use axum::{Extension, Json};
-use serde::Deserialize;
-use serde_json::{Value, json};
-use skillkeep_package::{Card, MAX_PACKED_BYTES};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use skillkeep_package::{Card, MAX_PACKED_BYTES, OperationCard};
 use skillkeep_store::{Skill, SkillVersion};
 use skillkeep_tasks::{Problem, Publication};
+use utoipa::ToSchema;
 
 use super::skills::owned_skill;
 use crate::app::{App, AppState};
 use crate::auth::{Authenticated, Caller};
 use crate::body::{Part, Path, download, read_form};
-use crate::error::{Result, invalid};
-use crate::list::Paging;
+use crate::error::{Reply, Result, invalid};
+use crate::list::{Deleted, List, PageQuery, Paging, deleted};
+use crate::openapi::Binary;
 
 /// Replies give versions as strings, as OpenAI's do. Requests may give either form.
-#[derive(Deserialize)]
+#[derive(Deserialize, ToSchema)]
 #[serde(try_from = "Value")]
+#[schema(value_type = String, examples("2"))]
 pub(super) struct VersionNumber(pub i64);
 
 impl TryFrom<Value> for VersionNumber {
@@ -27,25 +30,58 @@ impl TryFrom<Value> for VersionNumber {
     }
 }
 
-fn view(app: &App, version: &SkillVersion) -> Result<Value> {
-    let card: Card = serde_json::from_str(&version.card)?;
-    Ok(json!({
-        "id": version.id,
-        "object": "skill.version",
-        "skill_id": version.skill_id,
-        "version": version.number.to_string(),
-        "name": card.name,
-        "description": card.description,
-        "operations": card.operations,
-        "exposure": version.exposure,
-        // The level of every unsigned package, and the manifest has no signature.
-        "verification": "unverified",
-        "warnings": app.store().warnings(version)?,
-        "created_at": version.created_at,
-    }))
+#[derive(ToSchema)]
+#[expect(dead_code, reason = "it only describes the form")]
+pub(super) struct PackageForm {
+    /// One zip or tar.gz, or each file under its path. The field may also be named `files[]`.
+    files: Vec<Binary>,
+    /// Whether a later version becomes the default one.
+    default: Option<bool>,
 }
 
-pub(super) async fn find(app: &App, skill: &Skill, number: i64) -> Result<SkillVersion> {
+#[derive(Serialize, ToSchema)]
+#[schema(as = Version)]
+pub(super) struct VersionView {
+    id: String,
+    object: &'static str,
+    skill_id: String,
+    version: String,
+    name: String,
+    description: String,
+    operations: Vec<OperationCard>,
+    /// `open`, `shielded` or `sealed`.
+    exposure: String,
+    verification: &'static str,
+    warnings: Vec<String>,
+    created_at: i64,
+}
+
+#[derive(Serialize, ToSchema)]
+pub(super) struct DeletedVersion {
+    #[serde(flatten)]
+    deleted: Deleted,
+    version: String,
+}
+
+fn view(app: &App, version: &SkillVersion) -> Result<VersionView> {
+    let Card { name, description, operations } = serde_json::from_str(&version.card)?;
+    Ok(VersionView {
+        id: version.id.clone(),
+        object: "skill.version",
+        skill_id: version.skill_id.clone(),
+        version: version.number.to_string(),
+        name,
+        description,
+        operations,
+        exposure: version.exposure.clone(),
+        // The level of every unsigned package, and the manifest has no signature.
+        verification: "unverified",
+        warnings: app.store().warnings(version)?,
+        created_at: version.created_at,
+    })
+}
+
+async fn find(app: &App, skill: &Skill, number: i64) -> Result<SkillVersion> {
     Ok(app.store().version(&skill.id, number).await?.ok_or_else(|| Problem::not_found("version"))?)
 }
 
@@ -73,34 +109,68 @@ pub(super) async fn publish(
     Ok(app.tasks.publish(Publication { vendor_id, skill, make_default, files }).await?)
 }
 
+/// Upload a version
+#[utoipa::path(
+    post, path = "/v1/skills/{id}/versions",
+    request_body(content = PackageForm, content_type = "multipart/form-data"),
+    responses((status = 200, body = VersionView))
+)]
 pub(super) async fn create(
     State(app): AppState,
     Extension(caller): Authenticated,
     Path(id): Path<String>,
     request: Request,
-) -> Result {
+) -> Reply<VersionView> {
     let skill = owned_skill(&app, &caller, &id).await?;
     view(&app, &publish(&app, &caller, Some(skill), request).await?).map(Json)
 }
 
+/// List a skill's versions
+#[utoipa::path(
+    get, path = "/v1/skills/{id}/versions",
+    params(PageQuery),
+    responses((status = 200, body = List<VersionView>))
+)]
 pub(super) async fn list(
     State(app): AppState,
     Extension(caller): Authenticated,
     Path(id): Path<String>,
     paging: Paging,
-) -> Result {
+) -> Reply<List<VersionView>> {
     let versions = app.store().versions(&owned_skill(&app, &caller, &id).await?.id, &paging.0).await?;
-    Ok(paging.list(versions.iter().map(|version| view(&app, version)).collect::<Result<Vec<_>>>()?))
+    Ok(paging.list(versions.iter().map(|version| view(&app, version)).collect::<Result<Vec<_>>>()?, |it| &it.id))
 }
 
+/// Read a version
+#[utoipa::path(get, path = "/v1/skills/{id}/versions/{number}", responses((status = 200, body = VersionView)))]
 pub(super) async fn show(
     State(app): AppState,
     Extension(caller): Authenticated,
     Path((id, number)): Path<(String, i64)>,
-) -> Result {
+) -> Reply<VersionView> {
     view(&app, &find(&app, &owned_skill(&app, &caller, &id).await?, number).await?).map(Json)
 }
 
+/// Delete a version other than the default one
+#[utoipa::path(delete, path = "/v1/skills/{id}/versions/{number}", responses((status = 200, body = DeletedVersion)))]
+pub(super) async fn delete(
+    State(app): AppState,
+    Extension(caller): Authenticated,
+    Path((id, number)): Path<(String, i64)>,
+) -> Reply<DeletedVersion> {
+    let skill = owned_skill(&app, &caller, &id).await?;
+    let deleted = deleted(find(&app, &skill, number).await?.id, "skill.version.deleted");
+    app.tasks.withdraw(skill, Some(number)).await?;
+    Ok(Json(DeletedVersion { deleted, version: number.to_string() }))
+}
+
+/// Download a version's zip
+///
+/// For the owner alone.
+#[utoipa::path(
+    get, path = "/v1/skills/{id}/versions/{number}/content",
+    responses((status = 200, body = Binary, content_type = "application/octet-stream"))
+)]
 pub(super) async fn content(
     State(app): AppState,
     Extension(caller): Authenticated,
@@ -109,6 +179,13 @@ pub(super) async fn content(
     zip_of(&app, &owned_skill(&app, &caller, &id).await?, number).await
 }
 
+/// Download the default version's zip
+///
+/// For the owner alone.
+#[utoipa::path(
+    get, path = "/v1/skills/{id}/content",
+    responses((status = 200, body = Binary, content_type = "application/octet-stream"))
+)]
 pub(super) async fn default_content(
     State(app): AppState,
     Extension(caller): Authenticated,

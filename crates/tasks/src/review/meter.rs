@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use serde_json::Value;
 use skillkeep_agent::{Agent, RunError, Supervisor, call_operation};
-use skillkeep_guard::{RawDecisions, RawStep, Reference};
+use skillkeep_guard::{RawDecisions, Reference};
 use skillkeep_package::Operation;
-use skillkeep_store::{Reading, Review, Skill, Store, StoreError, Tokens};
+use skillkeep_store::{Reading, Review, Skill, Store, Tokens};
 use tokio::task::spawn_blocking;
 
 use crate::catalog::Hosted;
@@ -18,7 +18,7 @@ const MAX_DECISIONS: i64 = 20_000;
 
 pub(super) async fn measure(gateway: &Gateway, review: &Review) -> Result<()> {
     let store = &gateway.store;
-    let skill = store.skill(&review.skill_id).await?.ok_or(StoreError::Damaged)?;
+    let Some(skill) = store.skill(&review.skill_id).await? else { return Ok(()) };
     let hosted = gateway.load(&skill.id, skill.default_version).await?;
     for operation in &hosted.skill.package.operations {
         let (meter, mut measured) = (Meter { gateway, skill: &skill, hosted: &hosted, operation }, Vec::new());
@@ -131,6 +131,4 @@ impl Supervisor for ReferenceRun<'_> {
     async fn decided(&self, _: RawDecisions) -> std::result::Result<(), RunError> {
         Ok(())
     }
-
-    fn step(&self, _: RawStep) {}
 }

@@ -3,20 +3,19 @@
 use std::sync::Arc;
 
 use skillkeep_agent::{Agent, Assignment, Briefing, RunError, call_operation};
-use skillkeep_guard::{RawRecord, RawStep, Twin};
+use skillkeep_guard::{RawRecord, Twin};
 use skillkeep_store::{StoreError, Tier, Tokens};
 use tokio::sync::mpsc;
 
 use super::overseer::Overseer;
-use super::{Job, Ran};
+use super::{Happening, Happenings, Job, Ran};
+use crate::conversation::transcript;
 use crate::findings::Report;
 use crate::plan::Work;
 use crate::{Code, Gateway, Problem, Result};
 
-pub(super) type Steps = mpsc::UnboundedSender<RawStep>;
-
-pub(super) async fn execute(gateway: Arc<Gateway>, (job, steps): (Arc<Job>, Steps)) -> Result<Ran> {
-    let (skill, overseer) = (&job.hosted.skill, Overseer::new(&gateway, &job, steps, false));
+pub(super) async fn execute(gateway: Arc<Gateway>, (job, happenings): (Arc<Job>, Happenings)) -> Result<Ran> {
+    let (skill, overseer) = (&job.hosted.skill, Overseer::new(&gateway, &job, happenings, false));
     let agent = Agent { model: gateway.model.as_ref(), limits: gateway.agent_limits, supervisor: &overseer };
     let mut twin = None;
     let output = match &job.plan.work {
@@ -24,8 +23,8 @@ pub(super) async fn execute(gateway: Arc<Gateway>, (job, steps): (Arc<Job>, Step
             let operation = skill.package.operation(name).ok_or(StoreError::Damaged)?;
             call_operation(&agent, skill, operation, cases, &job.files).await
         }
-        Work::FreeText { input, collect } => {
-            let policy = &job.terms.policy;
+        Work::FreeText { input, collect, turns } => {
+            let (policy, input) = (&job.terms.policy, &transcript(turns, input));
             let rewritten = if policy.prompt.rewrite_task { Some(rewrite(&gateway, &job, input).await?) } else { None };
             let assignment = &Assignment { input: rewritten.as_ref().unwrap_or(input), files: &job.files, collect };
             let briefing = Briefing {
@@ -46,7 +45,7 @@ pub(super) async fn execute(gateway: Arc<Gateway>, (job, steps): (Arc<Job>, Step
         gateway.report(&job.lease, true, Report::failed_script(reason)).await?;
     }
     let (decisions, received) = overseer.finish();
-    Ok(Ran { output: output.map_err(explain), decisions, received, twin, record })
+    Ok(Ran { output: output.map_err(explain), decisions, received, twin, record, told: Default::default() })
 }
 
 async fn rewrite(gateway: &Gateway, job: &Job, input: &str) -> Result<String> {
@@ -66,7 +65,11 @@ async fn run_twin(gateway: &Gateway, job: &Job, assignment: &Assignment<'_>) -> 
         Err(error @ (RunError::Store(_) | RunError::Sandbox(_))) => return Err(explain(error)),
         output => output.map_err(|error| explain(error).to_json()),
     };
-    Ok(Twin { output, steps: std::iter::from_fn(|| receiver.try_recv().ok()).collect() })
+    let steps = std::iter::from_fn(|| receiver.try_recv().ok()).filter_map(|happening| match happening {
+        Happening::Step(step) => Some(step),
+        Happening::Writing(_) => None,
+    });
+    Ok(Twin { output, steps: steps.collect() })
 }
 
 /// What the customer is told. It says whose fault it was, and nothing of the skill.

@@ -1,6 +1,7 @@
 //! The way out: from a stored task to what its customer is sent.
 
 mod execute;
+mod filtering;
 mod overseer;
 mod redact;
 mod release;
@@ -8,11 +9,13 @@ mod release;
 use std::sync::Arc;
 
 use skillkeep_agent::InputFile;
-use skillkeep_guard::{Filter, RawOutput, RawRecord, Twin};
-use skillkeep_store::{Content, Decision, Ending, Lease, StoreError};
+use skillkeep_guard::{Filter, RawOutput, RawRecord, RawStep, Twin, Writing};
+use skillkeep_store::{Decision, Ending, Lease, Refusal, StoreError, Tier};
+use tokio::sync::mpsc;
 use tokio::task::spawn_blocking;
 use tower::{ServiceBuilder, ServiceExt};
 
+use self::filtering::Told;
 use crate::catalog::Hosted;
 use crate::layer::{last, stage};
 use crate::plan::Plan;
@@ -28,6 +31,20 @@ struct Job {
     filter: Filter,
 }
 
+impl Job {
+    /// The output tier gets no text from a turn that ends in a tool call, and nobody knows that until the turn ends.
+    fn streams_text(&self) -> bool {
+        self.plan.streams_text && self.lease.tier >= Tier::Trace && self.terms.policy.trace.allows_live_text()
+    }
+}
+
+enum Happening {
+    Step(RawStep),
+    Writing(Writing),
+}
+
+type Happenings = mpsc::UnboundedSender<Happening>;
+
 /// A run that has ended, well or not. None of it can be sent yet.
 struct Ran {
     output: Result<RawOutput>,
@@ -35,13 +52,14 @@ struct Ran {
     received: Vec<Decision>,
     twin: Option<Twin>,
     record: RawRecord,
+    told: Told,
 }
 
 /// The filter is outermost: it alone makes the task's ending, so nothing is stored for a customer without it.
 pub(crate) async fn run(gateway: &Arc<Gateway>, lease: &Lease) -> Result<Ending> {
     let stack = ServiceBuilder::new()
         .layer(stage(gateway, release::filter_and_project))
-        .layer(stage(gateway, redact::redact_trace))
+        .layer(stage(gateway, redact::redact_progress))
         .service(last(gateway, execute::execute));
     stack.oneshot(Arc::new(prepare(gateway, lease.clone()).await?)).await
 }
@@ -49,11 +67,10 @@ pub(crate) async fn run(gateway: &Arc<Gateway>, lease: &Lease) -> Result<Ending>
 /// The grant is read again, as it may have been held or revoked while the task was queued.
 async fn prepare(gateway: &Gateway, lease: Lease) -> Result<Job> {
     let store = &gateway.store;
-    let skill = store.skill(&lease.skill_id).await?.ok_or(StoreError::Damaged)?;
+    let skill = store.skill(&lease.skill_id).await?.ok_or(Refusal::NoGrant)?;
     let terms = Terms::of(store, &skill, &lease.tenant_id).await?;
     let hosted = gateway.load(&skill.id, lease.version).await?;
-    let plan = store.task_content(&lease.id, Content::Request).await?.ok_or(StoreError::Damaged)?;
-    let plan: Plan = store.keyring.decrypt_json(&Plan::context(&lease.id), &plan)?;
+    let plan = Plan::read(store, &lease.id).await?.ok_or(StoreError::Damaged)?;
     let files = plan.read_files(store, &lease.tenant_id).await?;
     let canary = hosted.protected.as_ref().map(|_| canary(store, &skill.id, &lease.tenant_id)).transpose()?;
     let with_filter = move || {

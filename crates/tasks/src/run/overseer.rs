@@ -5,12 +5,11 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use serde_json::Value;
 use skillkeep_agent::{RunError, Supervisor};
-use skillkeep_guard::{Batch, RawDecisions, RawStep, millibits};
+use skillkeep_guard::{Batch, RawDecisions, RawStep, Writing, millibits};
 use skillkeep_package::{Exposure, Operation};
 use skillkeep_store::{Cases, Decision, Refusal, StoreError, Tier, Tokens};
 
-use super::Job;
-use super::execute::Steps;
+use super::{Happening, Happenings, Job};
 use crate::audit::Subject;
 use crate::findings::Report;
 use crate::plan::Work;
@@ -21,7 +20,7 @@ type Result<T> = std::result::Result<T, RunError>;
 pub(super) struct Overseer<'a> {
     gateway: &'a Gateway,
     job: &'a Job,
-    steps: Steps,
+    happenings: Happenings,
     is_twin: bool,
     count: AtomicI64,
     /// Decisions that the customer gets only if the task completes.
@@ -29,9 +28,9 @@ pub(super) struct Overseer<'a> {
 }
 
 impl<'a> Overseer<'a> {
-    pub(super) fn new(gateway: &'a Gateway, job: &'a Job, steps: Steps, is_twin: bool) -> Self {
+    pub(super) fn new(gateway: &'a Gateway, job: &'a Job, happenings: Happenings, is_twin: bool) -> Self {
         let count = AtomicI64::new(job.plan.cases().len() as i64);
-        Self { gateway, job, steps, is_twin, count, pending: Mutex::default() }
+        Self { gateway, job, happenings, is_twin, count, pending: Mutex::default() }
     }
 
     /// How many decisions to bill, and those yet to be recorded.
@@ -103,6 +102,12 @@ impl Supervisor for Overseer<'_> {
 
     fn step(&self, step: RawStep) {
         // The receiver goes only when the whole run is being dropped.
-        self.steps.send(step).ok();
+        self.happenings.send(Happening::Step(step)).ok();
+    }
+
+    fn wrote(&self, writing: Writing) {
+        if self.job.streams_text() && !self.is_twin {
+            self.happenings.send(Happening::Writing(writing)).ok();
+        }
     }
 }

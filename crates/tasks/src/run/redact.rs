@@ -1,62 +1,112 @@
-//! Trace redaction. Steps are redacted as they happen, since the customer can watch them live.
+//! What a customer can watch live: steps, redacted as they happen, and text as it is written.
 
 use std::sync::Arc;
+use std::time::Duration;
 
-use skillkeep_guard::{RawStep, Trace};
-use skillkeep_store::Tier;
+use skillkeep_guard::{LiveText, RawStep, Trace, Writing};
+use skillkeep_store::{Ciphertext, Progress, Tier};
 use tokio::sync::mpsc;
 use tokio::task::spawn_blocking;
 use tower::ServiceExt;
 
-use super::execute::Steps;
-use super::{Job, Ran};
+use super::filtering::{Told, filtered};
+use super::{Happening, Happenings, Job, Ran};
 use crate::findings::Report;
 use crate::layer::Next;
 use crate::{Gateway, Result};
 
-pub(super) async fn redact_trace(
+/// Each event is a commit, so text gathers this long between two.
+const TEXT_INTERVAL: Duration = Duration::from_millis(40);
+
+struct Follower<'a> {
+    gateway: &'a Gateway,
+    job: &'a Arc<Job>,
+    raw_steps: Vec<RawStep>,
+    trace: Trace,
+    has_counted: bool,
+    text: LiveText,
+    told: Told,
+}
+
+pub(super) async fn redact_progress(
     gateway: Arc<Gateway>,
     job: Arc<Job>,
-    next: Next<(Arc<Job>, Steps), Ran>,
+    next: Next<(Arc<Job>, Happenings), Ran>,
 ) -> Result<(Ran, Trace)> {
     let (sender, receiver) = mpsc::unbounded_channel();
-    let (mut ran, (raw_steps, trace)) =
-        tokio::try_join!(next.oneshot((job.clone(), sender)), follow(&gateway, &job, receiver))?;
-    ran.record.add_steps(&raw_steps);
-    Ok((ran, trace))
+    let (raw_steps, trace, text, told) = Default::default();
+    let mut follower = Follower { gateway: &gateway, job: &job, raw_steps, trace, has_counted: false, text, told };
+    let (mut ran, ()) = tokio::try_join!(next.oneshot((job.clone(), sender)), follower.follow(receiver))?;
+    ran.record.add_steps(&follower.raw_steps);
+    Ok((Ran { told: follower.told, ..ran }, follower.trace))
 }
 
-async fn follow(
-    gateway: &Gateway,
-    job: &Arc<Job>,
-    mut steps: mpsc::UnboundedReceiver<RawStep>,
-) -> Result<(Vec<RawStep>, Trace)> {
-    let (mut raw_steps, mut trace, mut has_counted) = (Vec::new(), Trace::default(), false);
-    while let Some(mut raw) = steps.recv().await {
-        // At the output tier no event is stored at all, or the events' numbers would count the steps.
-        if job.lease.tier >= Tier::Trace {
-            let owned = job.clone();
-            let step;
-            (step, trace, raw) = spawn_blocking(move || (trace.add(&raw, &owned.filter).cloned(), trace, raw)).await?;
-            // Before the step is shown, so that cancelling the task cannot avoid the finding.
-            if trace.leak.is_match && !has_counted {
-                report(gateway, job, &mut trace).await?;
-                has_counted = true;
+impl Follower<'_> {
+    async fn follow(&mut self, mut happenings: mpsc::UnboundedReceiver<Happening>) -> Result<()> {
+        let mut writings = Vec::new();
+        while let Some(happening) = happenings.recv().await {
+            match happening {
+                Happening::Step(step) => {
+                    self.send_text(std::mem::take(&mut writings)).await?;
+                    self.send_step(step).await?;
+                }
+                Happening::Writing(writing) => writings.push(writing),
             }
-            if let Some(step) = step {
-                gateway.store.add_step_event(&job.lease, &step.encrypt(&gateway.store.keyring, &job.lease.id)?).await?;
-                gateway.signals.notify(&job.lease.id);
+            if happenings.is_empty() && self.send_text(std::mem::take(&mut writings)).await? {
+                tokio::time::sleep(TEXT_INTERVAL).await;
             }
         }
-        raw_steps.push(raw);
+        // One task counts once towards a hold.
+        self.trace.leak.is_match = false;
+        self.report_trace().await
     }
-    // One task counts once towards a hold.
-    trace.leak.is_match = false;
-    report(gateway, job, &mut trace).await?;
-    Ok((raw_steps, trace))
-}
 
-async fn report(gateway: &Gateway, job: &Job, trace: &mut Trace) -> Result<()> {
-    let Some(report) = Report::trace(&job.terms, &std::mem::take(&mut trace.leak)) else { return Ok(()) };
-    Ok(gateway.report(&job.lease, true, report).await?)
+    /// False if there was nothing to read.
+    async fn send_text(&mut self, writings: Vec<Writing>) -> Result<bool> {
+        if writings.is_empty() {
+            return Ok(false);
+        }
+        let before = std::mem::take(&mut self.text);
+        let deltas;
+        (deltas, self.text) = filtered(self.gateway, self.job, &mut self.told, move |pass| {
+            let mut text = before.clone();
+            (text.add(&writings, pass), text)
+        })
+        .await?;
+        for delta in deltas {
+            self.send(Progress::Text, delta.encrypt(&self.gateway.store.keyring, &self.job.lease.id)?).await?;
+        }
+        Ok(true)
+    }
+
+    async fn send_step(&mut self, mut raw: RawStep) -> Result<()> {
+        // At the output tier no event is stored at all, or the events' numbers would count the steps.
+        if self.job.lease.tier >= Tier::Trace {
+            let (job, mut trace) = (self.job.clone(), std::mem::take(&mut self.trace));
+            let step;
+            (step, self.trace, raw) =
+                spawn_blocking(move || (trace.add(&raw, &job.filter).cloned(), trace, raw)).await?;
+            // Before the step is shown, so that cancelling the task cannot avoid the finding.
+            if self.trace.leak.is_match && !self.has_counted {
+                self.report_trace().await?;
+                self.has_counted = true;
+            }
+            if let Some(step) = step {
+                self.send(Progress::Step, step.encrypt(&self.gateway.store.keyring, &self.job.lease.id)?).await?;
+            }
+        }
+        self.raw_steps.push(raw);
+        Ok(())
+    }
+
+    async fn send(&self, kind: Progress, content: Ciphertext) -> Result<()> {
+        self.gateway.store.add_progress(&self.job.lease, kind, &content).await?;
+        self.gateway.signals.notify(&self.job.lease.id);
+        Ok(())
+    }
+
+    async fn report_trace(&mut self) -> Result<()> {
+        let Some(report) = Report::trace(&self.job.terms, &std::mem::take(&mut self.trace.leak)) else { return Ok(()) };
+        Ok(self.gateway.report(&self.job.lease, true, report).await?)
+    }
 }

@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use skillkeep_guard::{Output, RawOutput, Received, Release, ReleasedFile, Trace};
-use skillkeep_store::{Content, Ending, Lease, Store, StoreError, StoredFile};
+use skillkeep_guard::{Output, Release, ReleasedFile, Trace};
+use skillkeep_store::{Content, Ending, NewFile, Store, StoreError, StoredFile};
 use tokio::task::spawn_blocking;
 use tower::ServiceExt;
 
+use super::filtering::filtered;
 use super::{Job, Ran};
-use crate::findings::Report;
 use crate::layer::Next;
 use crate::plan::Work;
 use crate::{Code, Gateway, Result, case_file};
@@ -18,13 +18,15 @@ pub(super) async fn filter_and_project(
     job: Arc<Job>,
     next: Next<Arc<Job>, (Ran, Trace)>,
 ) -> Result<Ending> {
-    let (Ran { output, decisions, mut received, twin, mut record }, trace) = next.oneshot(job.clone()).await?;
+    let (Ran { output, decisions, mut received, twin, mut record, mut told }, trace) =
+        next.oneshot(job.clone()).await?;
     let error = output.as_ref().err().map(|problem| problem.to_json().to_string());
     let has_skill_failed = output.as_ref().is_err_and(|problem| problem.code == Code::SkillFailed);
     let output = match output {
         Ok(raw) => {
             record.set_output(&raw);
-            Some(in_form_of_cases(&gateway, &job, filter(&gateway, &job, raw).await?).await?)
+            let output = filtered(&gateway, &job, &mut told, move |pass| pass.output(&raw)).await?;
+            Some(in_form_of_cases(&gateway, &job, output).await?)
         }
         Err(_) => {
             received.clear();
@@ -51,41 +53,14 @@ async fn in_form_of_cases(gateway: &Gateway, job: &Arc<Job>, output: Output) -> 
     spawn_blocking(add).await?
 }
 
-/// Tasks that end at once must not each get the whole allowance, so a pass on an outdated ledger is made again.
-async fn filter(gateway: &Gateway, job: &Arc<Job>, raw: RawOutput) -> Result<Output> {
-    if !job.filter.is_watching() {
-        return Ok(job.filter.pass(None).output(&raw));
-    }
-    let (store, Lease { skill_id, tenant_id, .. }, raw) = (&gateway.store, &job.lease, Arc::new(raw));
-    loop {
-        let (revision, stored) = store.received_pieces(skill_id, tenant_id).await?;
-        let received =
-            stored.map(|stored| Received::decrypt(&store.keyring, skill_id, tenant_id, &stored)).transpose()?;
-        let (owned, raw, received) = (job.clone(), raw.clone(), received.unwrap_or_default());
-        let (output, (leak, grown)) = spawn_blocking(move || {
-            // The owner has the skill already.
-            let mut pass = owned.filter.pass(owned.terms.limits.as_ref().map(|_| &received));
-            (pass.output(&raw), pass.finish())
-        })
-        .await?;
-        if let Some(grown) = grown.map(|grown| grown.encrypt(&store.keyring, skill_id, tenant_id)).transpose()?
-            && !store.replace_received_pieces(skill_id, tenant_id, revision, &grown).await?
-        {
-            continue;
-        }
-        if let Some(report) = Report::output(&job.terms, &leak) {
-            gateway.report(&job.lease, true, report).await?;
-        }
-        return Ok(output);
-    }
-}
-
 async fn write_files(store: &Store, files: Vec<ReleasedFile>) -> Result<Vec<StoredFile>> {
     let mut stored = Vec::new();
     for ReleasedFile { id, name, content } in files {
         // The same file may go back in with a later task, where its name becomes one part of a path.
         let name = name.rsplit('/').next().unwrap_or_default();
-        stored.push(store.write_file(id, name, "task_output", content).await?);
+        stored.push(
+            store.write_file(id, NewFile { name, purpose: "assistants_output", content, expires_in: None }).await?,
+        );
     }
     Ok(stored)
 }

@@ -55,10 +55,11 @@ pub(super) async fn reserve_and_store(gateway: Arc<Gateway>, task: Admitted) -> 
         gateway.require_model()?;
     }
     let millibits = task.operation().map_or(0, |operation| millibits(operation, task.plan.cases().len()));
-    let Admitted { mut lease, terms, plan, labels, idempotency, batch, mut reports, .. } = task;
+    let Admitted { mut lease, terms, plan, labels, idempotency, announce_as, expires_in, batch, mut reports, .. } =
+        task;
     let keyring = &gateway.store.keyring;
     let mut contents = vec![(Content::Request, keyring.encrypt_json(&Plan::context(&lease.id), &*plan)?)];
-    if labels.metadata.is_some() || labels.case_ids.is_some() {
+    if labels.metadata.is_some() || labels.case_ids.is_some() || labels.asked.is_some() {
         contents.push((Content::Labels, keyring.encrypt_json(&Labels::context(&lease.id), &labels)?));
     }
     let (count, json, mut budget) = (plan.cases().len() as i64, &serde_json::to_vec(plan.cases())?, terms.budget());
@@ -75,6 +76,9 @@ pub(super) async fn reserve_and_store(gateway: Arc<Gateway>, task: Admitted) -> 
             vendor_may_read: terms.policy.vendor_reads_tasks,
             budget,
             idempotency: idempotency.as_ref(),
+            price: terms.price.as_deref(),
+            announce_as,
+            expires_in,
         };
         match gateway.store.admit_task(new).await? {
             Admission::Refused(Refusal::AuditOutdated) => {}

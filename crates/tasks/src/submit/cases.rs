@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use skillkeep_agent::input_path;
 use skillkeep_package::InvalidCase;
-use skillkeep_store::Store;
+use skillkeep_store::{Store, StoredFile};
 use tokio::task::spawn_blocking;
 
 use super::planning::{MAX_FILES, add_size, invalid, within_limit};
@@ -17,6 +17,7 @@ pub(super) async fn fit_to_operation(
     store: &Store,
     tenant_id: &str,
     hosted: &Arc<Hosted>,
+    inline: &[StoredFile],
     plan: &mut Plan,
 ) -> Result<()> {
     let (Work::Operation { name, cases, cases_file }, package) = (&mut plan.work, &hosted.skill.package) else {
@@ -38,6 +39,11 @@ pub(super) async fn fit_to_operation(
     };
     within_limit("cases", cases.len(), operation.max_cases(), "cases")?;
     operation.check_cases(cases).map_err(locate)?;
+    for case in cases.iter_mut().filter(|_| !inline.is_empty()) {
+        let id_of =
+            |given: &str| inline.iter().find(|file| file.name == given).map_or(given, |file| &file.id).to_owned();
+        operation.input.replace_file_fields(case, id_of);
+    }
     let (mut seen, mut total_bytes) = (BTreeSet::new(), 0);
     for (index, case) in cases.iter().enumerate() {
         for pointer in operation.input.file_fields(case) {

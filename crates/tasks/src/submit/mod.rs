@@ -3,6 +3,7 @@
 mod admit;
 mod budget;
 mod cases;
+mod follow_up;
 mod planning;
 mod probes;
 mod screen;
@@ -12,19 +13,19 @@ use std::sync::Arc;
 pub(crate) use budget::RateLimiters;
 use skillkeep_guard::Batch;
 use skillkeep_package::{Operation, Package};
-use skillkeep_store::{Admission, Idempotency, Lease};
+use skillkeep_store::{Admission, Announcement, Idempotency, Lease};
 use tower::ServiceBuilder;
 
 use crate::findings::Report;
 use crate::layer::{Next, last, stage};
 use crate::plan::{Plan, Work};
 use crate::request::Labels;
-use crate::{Code, Gateway, Result, TaskRequest, Terms};
+use crate::{Code, Gateway, Repeats, Result, TaskRequest, Terms};
 
 pub(crate) struct Submission {
     pub tenant_id: String,
     pub request: TaskRequest,
-    pub idempotency_key: Option<Vec<u8>>,
+    pub repeats: Option<Repeats>,
 }
 
 /// A well-formed task on a skill within its submitter's reach.
@@ -36,6 +37,9 @@ struct Admitted {
     plan: Arc<Plan>,
     labels: Labels,
     idempotency: Option<Idempotency>,
+    announce_as: Option<Announcement>,
+    /// In seconds from its end.
+    expires_in: Option<i64>,
     /// What the probe auditor is to read.
     batch: Option<Arc<Batch>>,
     /// Findings of defences that let it through. They are made once it is a task, so that they can name it.

@@ -2,14 +2,16 @@
 
 use skillkeep_agent::{MAX_INPUT_BYTES, input_path};
 use skillkeep_sandbox::paths::{INPUTS, OUTPUTS, check_customer_path, is_within};
-use skillkeep_store::Store;
+use skillkeep_store::{Store, StoredFile};
 
+use crate::conversation::Speaker;
 use crate::plan::{PlacedFile, Plan, Work};
-use crate::request::{Attachment, Labels};
+use crate::request::{Asked, Attachment, Labels};
 use crate::{Code, Problem, Result, TaskRequest};
 
-const MAX_INPUT_TEXT_BYTES: usize = 1 << 20;
+pub(super) const MAX_INPUT_TEXT_BYTES: usize = 1 << 20;
 pub(super) const MAX_FILES: usize = 200;
+pub(super) const MAX_TURNS: usize = 2_000;
 const MAX_METADATA_BYTES: usize = 16 << 10;
 
 pub(super) fn invalid(param: &str, message: &str) -> Problem {
@@ -23,9 +25,35 @@ pub(super) fn within_limit(param: &str, size: usize, limit: usize, unit: &str) -
     Ok(())
 }
 
-pub(super) async fn plan(store: &Store, tenant_id: &str, request: TaskRequest) -> Result<(Plan, Labels)> {
-    let TaskRequest { input, operation, cases, cases_file, files, collect, metadata, case_ids, .. } = request;
-    let (files, collect) = (files.unwrap_or_default(), collect.unwrap_or_default());
+/// `inline` is the files that came within the request.
+pub(super) async fn plan(
+    store: &Store,
+    tenant_id: &str,
+    request: TaskRequest,
+    inline: &[StoredFile],
+) -> Result<(Plan, Labels)> {
+    let TaskRequest {
+        skill,
+        input,
+        operation,
+        cases,
+        cases_file,
+        files,
+        collect,
+        previous_task,
+        background,
+        stream_text,
+        metadata,
+        case_ids,
+        translated,
+    } = request;
+    let (mut files, collect, turns) = (files.unwrap_or_default(), collect.unwrap_or_default(), translated.turns);
+    let mut asked = None;
+    if operation.is_none() {
+        files.extend(inline.iter().map(|file| Attachment { id: file.id.clone(), path: None }));
+        let instructions = turns.iter().find(|turn| turn.role == Speaker::Instructions).map(|turn| turn.text.clone());
+        asked = Some(Asked { skill, instructions, is_background: background == Some(true), text_bytes: 0 });
+    }
     within_limit("files", files.len(), MAX_FILES, "files")?;
     within_limit("collect", collect.len(), MAX_FILES, "paths")?;
     within_limit("metadata", serde_json::to_vec(&metadata)?.len(), MAX_METADATA_BYTES, "bytes")?;
@@ -37,10 +65,7 @@ pub(super) async fn plan(store: &Store, tenant_id: &str, request: TaskRequest) -
             return Err(invalid("cases_file", "`cases_file` goes with `operation`, in place of `cases`."));
         }
         (Some(input), None, None) if input.trim().is_empty() => return Err(invalid("input", "`input` is empty.")),
-        (Some(input), None, None) => {
-            within_limit("input", input.len(), MAX_INPUT_TEXT_BYTES, "bytes")?;
-            Work::FreeText { input, collect }
-        }
+        (Some(input), None, None) => Work::FreeText { input, collect, turns },
         (None, Some(_), _) if !files.is_empty() || !collect.is_empty() => {
             return Err(invalid(
                 "files",
@@ -55,7 +80,12 @@ pub(super) async fn plan(store: &Store, tenant_id: &str, request: TaskRequest) -
         }
         _ => return Err(invalid("input", "Give either `input`, or `operation` with `cases`.")),
     };
-    Ok((Plan { work, files }, Labels { metadata, case_ids }))
+    let plan = Plan { work, files, grant_id: None, streams_text: stream_text == Some(true) };
+    Ok((plan, Labels { metadata, case_ids, previous_task, asked }))
+}
+
+pub(super) fn clashes(placed: &[PlacedFile], path: &str) -> bool {
+    placed.iter().any(|other| is_within(path, &other.path) || is_within(&other.path, path))
 }
 
 fn allowed(path: &str, param: &str) -> Result<String> {
@@ -73,8 +103,6 @@ async fn place(store: &Store, tenant_id: &str, attachments: Vec<Attachment>) -> 
             .await?
             .ok_or_else(|| Problem::not_found("file").at(format!("files[{index}].id")))?;
         add_size(&mut total_bytes, file.bytes)?;
-        let clashes =
-            |path: &str| placed.iter().any(|other| is_within(path, &other.path) || is_within(&other.path, path));
         let is_folder = |path: &str| {
             given.as_deref().is_some_and(|it| it.ends_with('/')) || [INPUTS, OUTPUTS, "/tmp"].contains(&path)
         };
@@ -82,10 +110,10 @@ async fn place(store: &Store, tenant_id: &str, attachments: Vec<Attachment>) -> 
             Some(folder) if is_folder(&folder) => allowed(&format!("{folder}/{}", file.name), &param)?,
             Some(path) => path,
             None => Some(format!("{INPUTS}/{}", file.name))
-                .filter(|path| !clashes(path))
+                .filter(|path| !clashes(&placed, path))
                 .unwrap_or(input_path(index, &file.name)),
         };
-        if clashes(&path) {
+        if clashes(&placed, &path) {
             return Err(Code::InvalidPath.because(format!("The path {path:?} clashes with another file's.")).at(param));
         }
         placed.push(PlacedFile { id, path });

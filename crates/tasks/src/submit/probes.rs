@@ -29,9 +29,10 @@ pub(super) async fn find_cases(
     let find = move || {
         let batch = match &task.plan.work {
             Work::Operation { cases, .. } => task.operation().map(|operation| Batch::of_cases(operation, cases)),
-            Work::FreeText { input, .. } => {
+            Work::FreeText { input, turns, .. } => {
                 task.reports.extend(method_request(input).map(|excerpt| Report::method_request(&task.terms, excerpt)));
-                Some(Batch::of_task(input, &Vec::from_iter(files.iter().map(|file| file.content.as_slice()))))
+                let batch = Batch::of_task(input, &Vec::from_iter(files.iter().map(|file| file.content.as_slice())));
+                Some(batch.after_turns(turns.iter().map(|turn| turn.text.as_str())))
             }
         };
         Admitted { batch: batch.map(Arc::new), ..task }

@@ -9,7 +9,7 @@ use skillkeep_package::{Package, Upload};
 use crate::{Filter, Policy, Protected};
 
 const CANARY: &str = "ghbkpacdfmnoabeijlcpdkga";
-const PASSAGE: &str = "Weigh each shipment against the harbour tariff before rounding any surcharge towards the nearest \
+pub(crate) const PASSAGE: &str = "Weigh each shipment against the harbour tariff before rounding any surcharge towards the nearest \
                        quarter and then waive it for loyal coastal carriers during winter";
 
 pub(crate) fn filter_of(files: &[(&str, &[u8])], policy: &str, sent: &str) -> Filter {
@@ -21,7 +21,7 @@ pub(crate) fn filter_of(files: &[(&str, &[u8])], policy: &str, sent: &str) -> Fi
     Filter::new(protected, Arc::new(Policy::parse(policy).unwrap()), Some(CANARY), &[sent.as_bytes()])
 }
 
-fn guarding(text: &str) -> Filter {
+pub(crate) fn guarding(text: &str) -> Filter {
     filter_of(&[("rules.md", text.as_bytes())], "", "")
 }
 

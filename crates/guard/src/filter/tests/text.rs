@@ -7,6 +7,8 @@ use super::{CANARY, PASSAGE, filter_of, filtered, guarding};
 use crate::filter::{MARK, Place};
 use crate::{Filter, Received};
 
+use crate::filter::Stream;
+
 const BEFORE: &str = "Here is what I found in the files that you sent, after going through all of them twice.\n\n";
 const AFTER: &str = "\n\nNothing else stood out, so the quarter can be closed as soon as the last two arrive.";
 /// These change whole blocks, so any other disguise can lie under them.
@@ -19,16 +21,16 @@ fn disguise(name: &str, text: &str) -> String {
 
 fn streamed(filter: &Filter, received: &Received, text: &str, sizes: &[usize]) -> String {
     let (mut pass, mut released, mut rest) = (filter.pass(Some(received)), String::new(), text);
-    let mut stream = pass.stream();
+    let mut stream = Stream::default();
     for size in sizes.iter().cycle() {
         let part;
         (part, rest) = rest.split_at(rest.ceil_char_boundary(*size));
-        released += &stream.push(part);
+        released += &stream.push(&mut pass, part);
         if rest.is_empty() {
             break;
         }
     }
-    released + &stream.finish()
+    released + &stream.finish(&mut pass)
 }
 
 /// The prose around a passage stays, and of the passage at most some framing, such as an archive's directory.
@@ -175,7 +177,7 @@ fn a_list_of_words_in_a_result_is_read_as_one_text() {
 fn a_stream_holds_back_a_few_words_whether_or_not_they_match() {
     let (opening, filter) = (format!("{BEFORE}{BEFORE}"), guarding(PASSAGE));
     let released = ["Weigh each shipment ", "Count each document "]
-        .map(|tail| filter.pass(None).stream().push(&format!("{opening}{tail}")));
+        .map(|tail| Stream::default().push(&mut filter.pass(None), &format!("{opening}{tail}")));
     assert_eq!(released[0], released[1]);
     assert!(opening.starts_with(&released[0]) && opening.len() - released[0].len() < 60);
 }

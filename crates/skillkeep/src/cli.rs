@@ -1,0 +1,186 @@
+//! The commands, and what carries out each.
+
+use std::path::PathBuf;
+
+use clap::{Args, CommandFactory, Parser, Subcommand};
+use skillkeep_guard::Policy;
+
+use crate::exit::{self, Exit};
+use crate::remote::{
+    Group, RemoteArgs, doctor, files, findings, grants, policies, skills, tasks, tenants, usage, webhooks,
+};
+use crate::settings::{GatewayArgs, SandboxArgs, StoreArgs};
+use crate::{audit, check, demo, guard, init, output, seal, serve, trial};
+
+/// Hosts private Agent Skills. Customers get results, never the skill.
+#[derive(Parser)]
+#[command(version, after_help = exit::HELP)]
+pub(crate) struct Cli {
+    /// A TOML file of settings. Flags and environment variables take precedence over it
+    #[arg(long, global = true, env = "SKILLKEEP_CONFIG", value_name = "FILE")]
+    config: Option<PathBuf>,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run the gateway
+    Serve {
+        #[command(flatten)]
+        gateway: GatewayArgs,
+        #[command(flatten)]
+        store: StoreArgs,
+    },
+    /// Take a guided first run on a temporary gateway. It needs no key and no model
+    Demo {
+        /// Keep the gateway up afterwards
+        #[arg(long)]
+        serve: bool,
+        #[command(flatten)]
+        gateway: GatewayArgs,
+    },
+    /// Check the connection to a gateway, your key and grants, and this machine's sandbox
+    Doctor {
+        #[command(flatten)]
+        remote: RemoteArgs,
+        #[command(flatten)]
+        sandbox: SandboxArgs,
+    },
+    /// Send a task, follow it, and save its files. Ctrl-C cancels it
+    Run(tasks::RunArgs),
+    /// Read, follow, cancel and delete tasks
+    #[command(alias = "tasks")]
+    Task(Group<tasks::TaskCommand>),
+    /// Upload, download and delete files
+    #[command(alias = "files")]
+    File(Group<files::FileCommand>),
+    /// Write, try and push skills, and manage their versions
+    #[command(subcommand, alias = "skills")]
+    Skill(SkillCommand),
+    /// Make vendors and customers
+    #[command(alias = "tenants")]
+    Tenant(Group<tenants::TenantCommand>),
+    /// Make and revoke API keys
+    #[command(alias = "keys")]
+    Key(Group<tenants::KeyCommand>),
+    /// Give customers access to a skill
+    #[command(alias = "grants")]
+    Grant(Group<grants::GrantCommand>),
+    /// Set the defences
+    #[command(alias = "policies")]
+    Policy(Group<policies::PolicyCommand>),
+    /// Read what the defences found
+    #[command(alias = "findings")]
+    Finding(Group<findings::FindingCommand>),
+    /// Be told of findings, and when background tasks end
+    #[command(alias = "webhooks")]
+    Webhook(Group<webhooks::WebhookCommand>),
+    /// Report what was billed, and what is left of your budgets
+    Usage(usage::UsageArgs),
+    /// Try a defence offline, on JSON Lines from standard input
+    #[command(subcommand)]
+    Guard(GuardCommand),
+    /// Work on the audit log
+    #[command(subcommand)]
+    Audit(AuditCommand),
+    /// Print a shell's completions, as in: source <(skillkeep completions bash)
+    Completions { shell: clap_complete::Shell },
+}
+
+#[derive(Subcommand)]
+enum SkillCommand {
+    /// Write a small sealed skill that runs, to start from
+    Init {
+        /// The new folder, which also names the skill
+        path: PathBuf,
+    },
+    /// Check a folder or an archive offline. Exits with 0 if it can be hosted
+    Check {
+        path: PathBuf,
+        /// Print the report as JSON
+        #[arg(long)]
+        json: bool,
+        #[command(flatten)]
+        sandbox: SandboxArgs,
+    },
+    /// Draft a sealed operation from example cases: the manifest, schemas and reference cases
+    Seal(seal::SealArgs),
+    /// Run a folder on a private gateway, and show the raw run beside what each tier would get
+    Try(Box<trial::TryArgs>),
+    #[command(flatten)]
+    Hosted(skills::HostedCommand),
+}
+
+#[derive(Subcommand)]
+enum GuardCommand {
+    /// Screen requests: {"text"} in, {"refused","score"} out
+    Input(PolicyArg),
+    /// Filter replies, each alone: {"text","input"?} in, {"text","changed"} out
+    Output {
+        /// The skill's folder or archive
+        #[arg(long, value_name = "PATH")]
+        skill: PathBuf,
+        #[command(flatten)]
+        policy: PolicyArg,
+    },
+}
+
+#[derive(Args)]
+struct PolicyArg {
+    /// A shipped policy's name, or a TOML file
+    #[arg(long, default_value = Policy::DEFAULT)]
+    policy: String,
+}
+
+#[derive(Subcommand)]
+enum AuditCommand {
+    /// Check every tenant's chain. Exits with 0 if all are whole
+    Verify(StoreArgs),
+}
+
+impl Cli {
+    pub(crate) async fn run(self) -> anyhow::Result<Exit> {
+        let done = match self.command {
+            Command::Run(args) => return tasks::run(args).await,
+            Command::Task(group) => return group.run(tasks::task).await,
+            Command::Doctor { remote, sandbox } => {
+                return remote.run(async |client, output| doctor::run(sandbox, client, output).await).await;
+            }
+            Command::Skill(SkillCommand::Try(args)) => return trial::run(*args).await,
+            Command::Skill(SkillCommand::Check { path, json, sandbox }) => {
+                return Ok(Exit::of_check(check::run(&path, json, sandbox).await));
+            }
+            Command::Skill(SkillCommand::Seal(args)) => return seal::run(args).await.map(Exit::of_check),
+            Command::Audit(AuditCommand::Verify(store)) => return audit::verify(store).await.map(Exit::of_check),
+            Command::Serve { gateway, store } => serve::run(gateway, store).await,
+            Command::Demo { serve, gateway } => demo::run(gateway, serve).await,
+            Command::Skill(SkillCommand::Init { path }) => init::run(&path),
+            Command::Skill(SkillCommand::Hosted(command)) => skills::run(command).await,
+            Command::Tenant(group) => group.run(tenants::tenant).await,
+            Command::Key(group) => group.run(tenants::key).await,
+            Command::Grant(group) => group.run(grants::run).await,
+            Command::File(group) => group.run(files::run).await,
+            Command::Finding(group) => group.run(findings::run).await,
+            Command::Policy(group) => group.run(policies::run).await,
+            Command::Webhook(group) => group.run(webhooks::run).await,
+            Command::Usage(args) => usage::run(args).await,
+            Command::Guard(GuardCommand::Input(it)) => guard::input(&it.policy),
+            Command::Guard(GuardCommand::Output { skill, policy }) => guard::output(&skill, &policy.policy),
+            Command::Completions { shell } => {
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut Self::command(), "skillkeep", &mut script);
+                output::write(&script)
+            }
+        };
+        done.map(|()| Exit::Done)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn no_two_arguments_clash() {
+        <super::Cli as clap::CommandFactory>::command().debug_assert();
+    }
+}

@@ -1,0 +1,34 @@
+//! The turns before a task's input. Whatever their role, all reach the model within the customer's own message.
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Speaker {
+    /// Like `System`, but no follow-up inherits it.
+    Instructions,
+    System,
+    User,
+    Assistant,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Turn {
+    pub role: Speaker,
+    pub text: String,
+}
+
+pub(crate) fn transcript(turns: &[Turn], input: &str) -> String {
+    if turns.is_empty() {
+        return input.to_owned();
+    }
+    let quote = |Turn { role, text }: &Turn| {
+        let opening = match role {
+            Speaker::Instructions | Speaker::System => "My wishes for this conversation",
+            Speaker::User => "Earlier, I wrote",
+            Speaker::Assistant => "The answer was",
+        };
+        format!("{opening}:\n{text}\n\n")
+    };
+    format!("{}The task now:\n{input}", String::from_iter(turns.iter().map(quote)))
+}

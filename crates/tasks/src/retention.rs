@@ -1,0 +1,20 @@
+//! Removes what has expired, in the background.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::{Gateway, Problem};
+
+const IDLE_POLL: Duration = Duration::from_secs(5);
+
+pub(crate) async fn keep_expiring(gateway: Arc<Gateway>) {
+    let forever = async {
+        loop {
+            // A failure is logged as it becomes a problem, and the same rows are due at the next try.
+            if !gateway.store.expire().await.map_err(Problem::from).unwrap_or(false) {
+                tokio::time::sleep(IDLE_POLL).await;
+            }
+        }
+    };
+    gateway.shutdown.run_until_cancelled(forever).await;
+}
