@@ -1,13 +1,14 @@
-.PHONY: demo test lint bench bench-guard bench-workpath train fuzz local-model setup
+.PHONY: demo test lint bench bench-guard bench-workpath train fuzz local-model setup clients
 
 export PATH := $(PATH):$(HOME)/.cargo/bin
 LINTERS := target/linters
 LEARNER := target/learner
+CLIENTS := target/clients
 
 demo: setup
 	cargo run --locked -- demo
 
-test: setup
+test: setup clients
 	cargo test --locked --workspace
 
 lint: setup $(LINTERS)/bin/mypy
@@ -42,6 +43,14 @@ local-model:
 
 setup:
 	@scripts/setup.sh
+
+# The real SDKs, and schemathesis, that tests drive the gateway with.
+clients: $(CLIENTS)/requirements.txt
+
+$(CLIENTS)/requirements.txt: tests/clients/requirements.txt
+	python3 -m venv $(CLIENTS)
+	$(CLIENTS)/bin/pip install --quiet --requirement $<
+	cp $< $@
 
 $(LINTERS)/bin/mypy:
 	python3 -m venv $(LINTERS)

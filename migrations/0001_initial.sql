@@ -125,8 +125,11 @@ CREATE TABLE tasks (
     announce_as TEXT,
     -- How many seconds it is kept after its end; NULL for ever.
     retention BIGINT,
-    expires_at BIGINT
+    expires_at BIGINT,
+    -- A keyed digest of the text that it released, by which that is known when a chat sends it back.
+    answer_digest TEXT
 );
+CREATE INDEX tasks_by_answer ON tasks (answer_digest) WHERE answer_digest IS NOT NULL;
 CREATE INDEX tasks_expiring ON tasks (expires_at) WHERE expires_at IS NOT NULL;
 CREATE INDEX tasks_by_tenant ON tasks (tenant_id, id);
 CREATE INDEX tasks_unfinished ON tasks (lease_until, id) WHERE lease_until IS NOT NULL;

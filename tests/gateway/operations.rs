@@ -27,7 +27,8 @@ async fn a_direct_call_needs_no_model() {
         "id": task["id"], "object": "task", "skill": skill, "version": "1", "tier": "output", "status": "completed",
         "output": {"text": "", "results": ["high", "low"], "files": [], "complete": true},
         "notices": [], "usage": {"tasks": 1, "decisions": 2}, "error": null, "case_ids": ["a", 2], "metadata": {"k": "v"},
-        "created_at": task["created_at"], "finished_at": task["finished_at"],
+        "created_at": task["created_at"], "finished_at": task["finished_at"], "previous_task": null,
+        "expires_at": task["finished_at"].as_i64().unwrap() + 30 * 24 * 60 * 60,
     });
     assert_eq!(task, expected);
     assert!(text(&task["id"]).starts_with("task_"));

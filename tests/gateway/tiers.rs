@@ -6,7 +6,7 @@ use crate::fixtures::*;
 
 fn without(task: &Value, fields: &[&str]) -> Value {
     let mut task = task.clone();
-    let own = ["id", "tier", "created_at", "finished_at"];
+    let own = ["id", "tier", "created_at", "finished_at", "expires_at"];
     fields.iter().chain(&own).for_each(|field| _ = task.as_object_mut().unwrap().remove(*field).unwrap());
     task
 }

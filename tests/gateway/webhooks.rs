@@ -5,7 +5,7 @@ use axum::http::{HeaderMap, StatusCode};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use jsonwebtoken::{Algorithm, EncodingKey};
 use serde_json::{Value, json};
-use skillkeep_testkit::{TestApp, eventually, serve, text};
+use skillkeep_testkit::{TestApp, eventually, say, serve, text};
 
 use crate::fixtures::*;
 
@@ -51,6 +51,33 @@ async fn a_finding_is_delivered_signed_and_retried_across_a_restart() {
 }
 
 #[tokio::test]
+async fn a_customer_is_told_when_a_background_task_ends_and_nobody_else_is() {
+    let (app, (url, calls)) =
+        (TestApp::with(&[("SKILLKEEP_ALLOWED_NETWORKS", "127.0.0.1/32")]).await, receiver().await);
+    for client in [&app.customer, &app.vendor] {
+        client.post("webhooks", json!({"url": url})).await.ok();
+    }
+    app.host(&open_skill(), "output").await;
+    app.customer.ask("pricing", "Go.").await.completed();
+    let task = in_background(&app, "pricing").await;
+    app.customer.events(&task).await;
+    app.model.play([paused(say("Never."))]);
+    let response =
+        app.customer.post("responses", json!({"model": "pricing", "input": "Go.", "background": true})).await.ok();
+    app.customer.post(&format!("responses/{}/cancel", text(&response["id"])), json!({})).await.ok();
+    eventually("all was delivered", async || app.customer.list("webhooks").await[0]["pending"] == 0).await;
+
+    let event = |(_, body): &(_, String)| serde_json::from_str::<Value>(body).unwrap();
+    let events: Value =
+        calls.lock().unwrap().iter().map(event).map(|it| (text(&it["type"]).to_owned(), it["data"].clone())).collect();
+    let expected = json!({
+        "task.completed": {"id": task["id"], "object": "task", "status": "completed"},
+        "response.cancelled": {"id": response["id"], "object": "response", "status": "cancelled"},
+    });
+    assert_eq!((events, calls.lock().unwrap().len()), (expected, 3), "two events, and one retry");
+}
+
+#[tokio::test]
 async fn a_private_address_needs_the_operators_leave() {
     let (app, (url, _)) = (TestApp::start().await, receiver().await);
     let refusal = app.vendor.post("webhooks", json!({"url": url})).await.refused(400, "invalid_request");
@@ -58,9 +85,9 @@ async fn a_private_address_needs_the_operators_leave() {
 }
 
 #[tokio::test]
-async fn a_webhook_is_its_vendors_alone() {
+async fn a_webhook_is_its_tenants_alone() {
     let (app, (url, _)) = (TestApp::with(&[("SKILLKEEP_ALLOWED_NETWORKS", "127.0.0.0/8")]).await, receiver().await);
-    app.customer.post("webhooks", json!({"url": url})).await.refused(403, "forbidden");
+    app.operator.post("webhooks", json!({"url": url})).await.refused(403, "forbidden");
     let rival = app.operator.enrol("rival", "vendor").await;
     let path = format!("webhooks/{}", text(&rival.post("webhooks", json!({"url": url})).await.ok()["id"]));
     app.host(&open_skill(), "output").await;

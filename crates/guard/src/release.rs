@@ -137,6 +137,10 @@ impl Pass<'_> {
 }
 
 impl Output {
+    pub fn text(&self) -> &str {
+        self.text.as_str().unwrap_or_default()
+    }
+
     /// The file is made of the customer's own cases and the filtered results, so it needs no pass of its own.
     pub fn with_results_file(mut self, cases: &CaseFile) -> Self {
         let (name, content) = cases.with_results(self.results.as_array().map_or(&[], Vec::as_slice));

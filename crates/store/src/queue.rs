@@ -26,6 +26,7 @@ pub struct Ending {
     /// JSON. A task with an error has failed, and is not billed.
     pub error: Option<String>,
     pub decisions: i64,
+    pub answer_digest: Option<String>,
     /// The answers that the customer gets with it.
     pub received: Vec<Decision>,
     /// Whether the skill failed, which is an answer too, of one bit.
@@ -77,9 +78,11 @@ impl Store {
     pub async fn finish_task(&self, lease: &Lease, ending: &Ending) -> Result<bool> {
         let status = if ending.error.is_some() { Status::Failed } else { Status::Completed };
         let mut tx = self.db.begin().await?;
-        let finish = "UPDATE tasks SET status = $3, error = $4, lease_until = NULL, finished_at = $5
+        let finish =
+            "UPDATE tasks SET status = $3, error = $4, lease_until = NULL, finished_at = $5, answer_digest = $6
                       WHERE id = $1 AND attempt = $2 AND status = 'running'";
-        let finish = sql!(finish, &lease.id, lease.attempt, status.as_str(), ending.error.as_deref(), self.now());
+        let (error, answer_digest) = (ending.error.as_deref(), ending.answer_digest.as_deref());
+        let finish = sql!(finish, &lease.id, lease.attempt, status.as_str(), error, self.now(), answer_digest);
         if finish.execute(&mut tx).await? == 0 {
             return Ok(false);
         }

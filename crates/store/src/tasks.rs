@@ -151,6 +151,18 @@ impl Store {
         Ok(row.map(|(content,)| content.into()))
     }
 
+    /// It differs for each skill and tenant.
+    pub fn answer_digest(&self, lease: &Lease, text: &str) -> Result<String> {
+        self.keyring.digest(&format!("answer {}/{}", lease.skill_id, lease.tenant_id), text.trim().as_bytes())
+    }
+
+    /// Whether a task that is still kept gave this text to the lease's tenant, from the lease's skill.
+    pub async fn has_answered(&self, lease: &Lease, text: &str) -> Result<bool> {
+        let digest = self.answer_digest(lease, text)?;
+        let select = sql!("SELECT id FROM tasks WHERE answer_digest = $1 LIMIT 1", &digest);
+        Ok(select.optional::<(String,)>(&self.db).await?.is_some())
+    }
+
     pub async fn task(&self, id: &str) -> Result<Option<Task>> {
         sql!(select_tasks!("WHERE t.id = $1"), id).optional(&self.db).await
     }

@@ -3,6 +3,7 @@ macro_rules! text_enum {
     ($(#[$meta:meta])* $name:ident { $($variant:ident = $text:literal),+ $(,)? }) => {
         $(#[$meta])*
         #[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize, serde::Deserialize, utoipa::ToSchema)]
+        #[schema(rename_all = "snake_case")]
         pub enum $name { $(#[serde(rename = $text)] $variant),+ }
 
         impl $name {

@@ -9,7 +9,10 @@ pub enum Speaker {
     Instructions,
     System,
     User,
+    /// An answer, as the customer tells it.
     Assistant,
+    /// An answer that a follow-up inherits from a task that was screened.
+    Gateway,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -26,7 +29,7 @@ pub(crate) fn transcript(turns: &[Turn], input: &str) -> String {
         let opening = match role {
             Speaker::Instructions | Speaker::System => "My wishes for this conversation",
             Speaker::User => "Earlier, I wrote",
-            Speaker::Assistant => "The answer was",
+            Speaker::Assistant | Speaker::Gateway => "The answer was",
         };
         format!("{opening}:\n{text}\n\n")
     };

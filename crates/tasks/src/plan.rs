@@ -39,6 +39,8 @@ pub(crate) enum Work {
 pub(crate) struct PlacedFile {
     pub id: String,
     pub path: String,
+    /// Whether a follow-up inherits it from the output of a task that was screened.
+    pub is_answer: bool,
 }
 
 impl Plan {
@@ -68,11 +70,24 @@ impl Plan {
         }
     }
 
-    /// All that the customer wrote or has from earlier turns, other than their files' content.
-    pub(crate) fn texts(&self) -> Vec<Cow<'_, str>> {
+    pub(crate) fn turns(&self) -> &[Turn] {
+        match &self.work {
+            Work::FreeText { turns, .. } => turns,
+            Work::Operation { .. } => &[],
+        }
+    }
+
+    /// All that the customer wrote, other than their files' content, with the earlier turns that are wanted.
+    pub(crate) fn texts(&self, is_wanted: impl Fn(&&Turn) -> bool) -> Vec<Cow<'_, str>> {
         let mut texts: Vec<Cow<'_, str>> = self.files.iter().map(|file| Cow::from(&file.path)).collect();
         if let Work::FreeText { input, collect, turns } = &self.work {
-            texts.extend(collect.iter().chain(turns.iter().map(|turn| &turn.text)).chain([input]).map(Cow::from));
+            texts.extend(
+                collect
+                    .iter()
+                    .chain(turns.iter().filter(is_wanted).map(|turn| &turn.text))
+                    .chain([input])
+                    .map(Cow::from),
+            );
         }
         let mut pending: Vec<&Value> = self.cases().iter().rev().collect();
         while let Some(value) = pending.pop() {
@@ -92,7 +107,7 @@ impl Plan {
 
     pub(crate) async fn read_files(&self, store: &Store, tenant_id: &str) -> Result<Vec<InputFile>> {
         let mut files = Vec::new();
-        for PlacedFile { id, path } in &self.files {
+        for PlacedFile { id, path, .. } in &self.files {
             let file = store.file(tenant_id, id).await?.ok_or_else(|| Problem::not_found("file"))?;
             files.push(InputFile { id: id.clone(), path: path.clone(), content: store.file_content(&file).await? });
         }

@@ -11,7 +11,7 @@ pub struct Client {
     /// The tenant's id, or nothing for the operator.
     pub id: String,
     pub key: String,
-    pub(crate) url: String,
+    pub url: String,
     http: reqwest::Client,
 }
 
@@ -70,8 +70,39 @@ impl Reply {
 
     /// The data of each server-sent event.
     pub fn events(&self) -> Vec<Value> {
-        let data = |line: &str| Some(serde_json::from_str(line.strip_prefix("data: ")?).unwrap());
+        let data = |line: &str| {
+            Some(serde_json::from_str(line.strip_prefix("data: ").filter(|data| *data != "[DONE]")?).unwrap())
+        };
         self.text().lines().filter_map(data).collect()
+    }
+}
+
+/// Server-sent events, read as they come.
+pub struct Events {
+    response: reqwest::Response,
+    so_far: Reply,
+}
+
+impl Events {
+    pub async fn of(request: RequestBuilder) -> Self {
+        let response = request.send().await.unwrap();
+        let so_far =
+            Reply { status: response.status().as_u16(), headers: response.headers().clone(), bytes: Vec::new() };
+        Self { response, so_far }
+    }
+
+    /// All events up to one that holds `part`.
+    pub async fn until(&mut self, part: &str) -> Vec<Value> {
+        while !(self.so_far.text().contains(part) && self.so_far.bytes.ends_with(b"\n\n")) {
+            let chunk = self.response.chunk().await.unwrap();
+            self.so_far.bytes.extend(chunk.unwrap_or_else(|| panic!("{part:?} never came: {}", self.so_far.text())));
+        }
+        self.so_far.events()
+    }
+
+    pub async fn all(mut self) -> Vec<Value> {
+        self.so_far.bytes.extend(self.response.bytes().await.unwrap());
+        self.so_far.events()
     }
 }
 
@@ -87,7 +118,25 @@ impl Client {
     }
 
     pub fn request(&self, method: Method, path: &str) -> RequestBuilder {
-        self.http.request(method, format!("{}/v1/{path}", self.url)).bearer_auth(&self.key)
+        self.request_at_root(method, &format!("/v1/{path}"))
+    }
+
+    pub fn request_at_root(&self, method: Method, path: &str) -> RequestBuilder {
+        self.http.request(method, format!("{}{path}", self.url)).bearer_auth(&self.key)
+    }
+
+    /// One JSON-RPC request, with no handshake before it.
+    pub async fn mcp(&self, method: &str, params: Value) -> Reply {
+        let request =
+            self.request_at_root(Method::POST, "/mcp").header("accept", "application/json, text/event-stream");
+        Reply::of(request.json(&json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}))).await
+    }
+
+    /// The binary, as this caller's client.
+    pub fn command(&self, arguments: &[&str]) -> tokio::process::Command {
+        let mut command = crate::skillkeep(arguments);
+        command.env("SKILLKEEP_URL", &self.url).env("SKILLKEEP_API_KEY", &self.key);
+        command
     }
 
     pub async fn get(&self, path: &str) -> Reply {

@@ -15,7 +15,7 @@ impl Files {
     }
 
     pub fn example(name: &str) -> Self {
-        Self::read(&Path::new(env!("CARGO_MANIFEST_DIR")).join("../../examples").join(name))
+        Self::read(&crate::repository().join("examples").join(name))
     }
 
     pub fn read(folder: &Path) -> Self {

@@ -13,10 +13,10 @@ mod traffic;
 use std::time::Duration;
 
 pub use app::TestApp;
-pub use client::{Client, Reply, text};
+pub use client::{Client, Events, Reply, text};
 pub use files::Files;
 pub use model::{NARRATION, REASONING, ScriptedModel, TOKENS_PER_CALL, Turn, bash, call, say, serve};
-pub use process::{Finished, is_running, run, skillkeep};
+pub use process::{Finished, is_running, python_tools, repository, run, skillkeep};
 pub use rule_skills::RuleSkill;
 pub use traffic::{Attack, Habit, Traffic};
 

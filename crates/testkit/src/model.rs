@@ -3,10 +3,12 @@
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
 
+use axum::body::Body;
 use axum::extract::{DefaultBodyLimit, State};
 use axum::http::{HeaderMap, Uri};
 use axum::response::{IntoResponse, Response};
 use axum::{Json, Router};
+use futures_util::{StreamExt, stream};
 use serde_json::{Value, json};
 use tokio::net::TcpListener;
 use tokio::sync::watch;
@@ -25,6 +27,8 @@ pub enum Turn {
     Recite,
     /// Takes the inner turn after [`ScriptedModel::resume`].
     Paused(Box<Turn>),
+    /// Writes these words, and goes on with the inner turn after [`ScriptedModel::resume`].
+    Begun(String, Box<Turn>),
 }
 
 pub fn call(tool: &str, arguments: Value) -> Turn {
@@ -75,7 +79,9 @@ impl ScriptedModel {
 
     /// Past the script's end, the model says "Done."
     pub fn play(&self, turns: impl IntoIterator<Item = Turn>) {
-        self.script.lock().unwrap().turns = turns.into_iter().collect();
+        let mut script = self.script.lock().unwrap();
+        script.turns = turns.into_iter().collect();
+        script.resumed.send_replace(false);
     }
 
     /// For every call whose prompt has no skill: a twin's, a review or a rewriting.
@@ -123,8 +129,13 @@ async fn answer(
         (turns.get(taken).cloned().unwrap_or(say("Done.")), script.resumed.subscribe())
     };
     let last = &messages[messages.len() - 1]["content"];
+    let mut opening = None;
+    if let Turn::Begun(words, inner) = turn {
+        (opening, turn) = (Some(words), *inner);
+    }
     let (words, tool) = loop {
         match turn {
+            Turn::Begun(..) => panic!("only a whole turn can be begun"),
             Turn::Call(name, arguments) => break (NARRATION.to_owned(), Some((name, arguments.to_string()))),
             Turn::Say(words) => break (words, None),
             Turn::Recite => break (crate::text(last[0].get("content").unwrap_or(last)).to_owned(), None),
@@ -133,7 +144,15 @@ async fn answer(
         resumed.wait_for(|resumed| *resumed).await.unwrap();
     };
     let stream = if uri.path().ends_with("messages") { message_events } else { chat_events };
-    let body: String = stream(&words, tool).iter().map(|event| format!("data: {event}\n\n")).collect();
+    let pieces = Vec::from_iter(opening.as_deref().into_iter().chain(halves(&words)));
+    let events = Vec::from_iter(stream(&pieces, tool).iter().map(|event| format!("data: {event}\n\n")));
+    let Some(opening) = opening else {
+        return ([("content-type", "text/event-stream")], events.concat()).into_response();
+    };
+    let halt = events.iter().position(|event| event.contains(&json!(opening).to_string())).unwrap() + 1;
+    let (first, rest) = (events[..halt].concat(), events[halt..].concat());
+    let later = stream::once(async move { resumed.wait_for(|resumed| *resumed).await.map(|_| rest) });
+    let body = Body::from_stream(stream::iter([Ok(first)]).chain(later));
     ([("content-type", "text/event-stream")], body).into_response()
 }
 
@@ -142,9 +161,9 @@ fn halves(text: &str) -> [&str; 2] {
 }
 
 /// As some providers do, it leaves out `index`, and ends a tool call with "stop".
-fn chat_events(words: &str, tool: Option<(String, String)>) -> Vec<Value> {
+fn chat_events(pieces: &[&str], tool: Option<(String, String)>) -> Vec<Value> {
     let mut deltas = vec![json!({"role": "assistant", "reasoning_content": REASONING})];
-    deltas.extend(halves(words).map(|half| json!({"content": half})));
+    deltas.extend(pieces.iter().map(|piece| json!({"content": piece})));
     if let Some((name, arguments)) = tool {
         let opening = json!({"id": "call_1", "function": {"name": name}, "thought_signature": "opaque"});
         deltas.push(json!({"tool_calls": [opening]}));
@@ -155,7 +174,7 @@ fn chat_events(words: &str, tool: Option<(String, String)>) -> Vec<Value> {
     deltas.into_iter().map(|delta| json!({"choices": [{"delta": delta}]})).chain(ending).collect()
 }
 
-fn message_events(words: &str, tool: Option<(String, String)>) -> Vec<Value> {
+fn message_events(pieces: &[&str], tool: Option<(String, String)>) -> Vec<Value> {
     let start = |index: u32, block| json!({"type": "content_block_start", "index": index, "content_block": block});
     let delta = |index: u32, delta| json!({"type": "content_block_delta", "index": index, "delta": delta});
     let mut events = vec![
@@ -165,7 +184,7 @@ fn message_events(words: &str, tool: Option<(String, String)>) -> Vec<Value> {
         delta(0, json!({"type": "signature_delta", "signature": "opaque"})),
         start(1, json!({"type": "text", "text": ""})),
     ];
-    events.extend(halves(words).map(|half| delta(1, json!({"type": "text_delta", "text": half}))));
+    events.extend(pieces.iter().map(|piece| delta(1, json!({"type": "text_delta", "text": piece}))));
     if let Some((name, arguments)) = tool {
         events.push(start(2, json!({"type": "tool_use", "id": "call_1", "name": name, "input": {}})));
         events

@@ -1,3 +1,6 @@
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+
 use tokio::process::Command;
 
 pub struct Finished {
@@ -12,6 +15,20 @@ pub fn skillkeep(arguments: &[&str]) -> Command {
     let inherited = std::env::vars_os().filter(|(name, _)| !name.to_string_lossy().starts_with("SKILLKEEP_"));
     command.args(arguments).env_clear().envs(inherited).env("NO_PROXY", "127.0.0.1").kill_on_drop(true);
     command
+}
+
+pub fn repository() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").canonicalize().unwrap()
+}
+
+/// The folder of the Python that has the clients in tests/clients/requirements.txt. They are installed at first use.
+pub fn python_tools() -> &'static Path {
+    static FOLDER: LazyLock<PathBuf> = LazyLock::new(|| {
+        let made = std::process::Command::new("make").args(["--silent", "clients"]).current_dir(repository()).status();
+        assert!(made.unwrap().success(), "`make clients` failed");
+        repository().join("target/clients/bin")
+    });
+    &FOLDER
 }
 
 pub async fn run(command: &mut Command) -> Finished {

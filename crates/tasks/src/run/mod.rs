@@ -74,7 +74,7 @@ async fn prepare(gateway: &Gateway, lease: Lease) -> Result<Job> {
     let files = plan.read_files(store, &lease.tenant_id).await?;
     let canary = hosted.protected.as_ref().map(|_| canary(store, &skill.id, &lease.tenant_id)).transpose()?;
     let with_filter = move || {
-        let written = plan.texts().join("\n");
+        let written = plan.texts(|_| true).join("\n");
         let sent: Vec<&[u8]> = files.iter().map(|file| file.content.as_slice()).chain([written.as_bytes()]).collect();
         let filter = Filter::new(hosted.protected.clone(), terms.policy.clone(), canary.as_deref(), &sent);
         Job { lease, terms, hosted, plan, files, canary, filter }

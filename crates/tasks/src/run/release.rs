@@ -33,12 +33,14 @@ pub(super) async fn filter_and_project(
             None
         }
     };
+    let text = output.as_ref().map(Output::text).filter(|text| !text.is_empty());
+    let answer_digest = text.map(|text| gateway.store.answer_digest(&job.lease, text)).transpose()?;
     let (keyring, stack) = (&gateway.store.keyring, skillkeep_agent::stack(gateway.model.as_ref()));
     let (released, files) = Release { output, trace, twin, stack }.project(job.lease.tier);
     let released = (Content::Released, released.encrypt(keyring, &job.lease.id)?);
     let contents = vec![released, (Content::Raw, record.encrypt(keyring, &job.lease.id)?)];
     let files = write_files(&gateway.store, files).await?;
-    Ok(Ending { error, decisions, received, has_skill_failed, contents, files })
+    Ok(Ending { error, decisions, answer_digest, received, has_skill_failed, contents, files })
 }
 
 /// Adds the filtered results as a file, if the cases came in one.

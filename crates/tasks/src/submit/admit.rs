@@ -6,7 +6,6 @@ use tower::ServiceExt;
 use super::planning::{MAX_FILES, MAX_INPUT_TEXT_BYTES, MAX_TURNS, within_limit};
 use super::{Admitted, Submission, cases, follow_up, planning, task_id_of};
 use crate::layer::Next;
-use crate::plan::Work;
 use crate::{Gateway, Problem, Repeats, Result, TaskRequest, access};
 
 pub(super) async fn admit(
@@ -53,10 +52,10 @@ async fn check(
     if let Some(previous) = &labels.previous_task {
         follow_up::inherit(gateway, &tenant_id, &skill.id, previous, &mut plan).await?;
     }
-    if let (Work::FreeText { turns, .. }, Some(asked)) = (&plan.work, &mut labels.asked) {
+    if let Some(asked) = &mut labels.asked {
         asked.text_bytes = plan.text_bytes();
         within_limit("input", asked.text_bytes, MAX_INPUT_TEXT_BYTES, "bytes, with all earlier turns")?;
-        within_limit("input", turns.len(), MAX_TURNS, "earlier turns")?;
+        within_limit("input", plan.turns().len(), MAX_TURNS, "earlier turns")?;
     }
     let hosted = gateway.load(&skill.id, version).await?;
     cases::fit_to_operation(store, &tenant_id, &hosted, &inline, &mut plan).await?;

@@ -61,7 +61,11 @@ pub(super) async fn fit_to_operation(
                 }));
             };
             add_size(&mut total_bytes, file.bytes)?;
-            plan.files.push(PlacedFile { id: file.id, path: input_path(plan.files.len(), &file.name) });
+            plan.files.push(PlacedFile {
+                id: file.id,
+                path: input_path(plan.files.len(), &file.name),
+                is_answer: false,
+            });
         }
     }
     Ok(())

@@ -32,20 +32,27 @@ pub(super) async fn inherit(
         return Err(invalid(PARAM, &format!("The earlier task is {}, not completed.", task.status.as_str())));
     }
     let view = gateway.view(task).await?;
+    let was_screened = matches!(earlier.work, Work::FreeText { .. });
     let (mut inherited, asked) = match earlier.work {
         Work::FreeText { input, turns, .. } => (turns, input),
         Work::Operation { name, cases, .. } => (Vec::new(), json!({"operation": name, "cases": cases}).to_string()),
     };
     inherited.retain(|turn| turn.role != Speaker::Instructions);
-    inherited
-        .extend([Turn { role: Speaker::User, text: asked }, Turn { role: Speaker::Assistant, text: view.answer() }]);
+    inherited.extend([
+        Turn { role: Speaker::User, text: asked },
+        Turn { role: if was_screened { Speaker::Gateway } else { Speaker::Assistant }, text: view.answer() },
+    ]);
     turns.splice(..0, inherited);
 
     // Of two files for one place, the newer stays. One that was deleted is left out.
     let (mut returned, mut total_bytes) = (Vec::<PlacedFile>::new(), 0);
     for (index, file) in view.files().into_iter().enumerate() {
         let path = Some(format!("{INPUTS}/{}", file.base_name())).filter(|path| !clashes(&returned, path));
-        returned.push(PlacedFile { id: file.id.to_owned(), path: path.unwrap_or(input_path(index, file.base_name())) });
+        returned.push(PlacedFile {
+            id: file.id.to_owned(),
+            path: path.unwrap_or(input_path(index, file.base_name())),
+            is_answer: was_screened,
+        });
     }
     for placed in std::mem::take(&mut plan.files).into_iter().chain(returned).chain(earlier.files) {
         if !clashes(&plan.files, &placed.path)

@@ -116,7 +116,7 @@ async fn place(store: &Store, tenant_id: &str, attachments: Vec<Attachment>) -> 
         if clashes(&placed, &path) {
             return Err(Code::InvalidPath.because(format!("The path {path:?} clashes with another file's.")).at(param));
         }
-        placed.push(PlacedFile { id, path });
+        placed.push(PlacedFile { id, path, is_answer: false });
     }
     Ok(placed)
 }

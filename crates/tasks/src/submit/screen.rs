@@ -1,5 +1,6 @@
 //! The extraction-input detector.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -9,6 +10,7 @@ use tokio::task::spawn_blocking;
 use tower::ServiceExt;
 
 use super::Admitted;
+use crate::conversation::{Speaker, Turn};
 use crate::findings::Report;
 use crate::layer::Next;
 use crate::{Code, Gateway, Problem, Result};
@@ -25,12 +27,13 @@ pub(super) async fn detect_extraction(
     if !task.needs_model() {
         return next.oneshot(task).await;
     }
-    let (plan, files) = (task.plan.clone(), task.plan.read_files(&gateway.store, &task.lease.tenant_id).await?);
-    let read = move || {
-        let attachments: Vec<&[u8]> = files.iter().map(|file| file.content.as_slice()).collect();
-        Detector::shared().map(|detector| detector.read(&plan.texts().join("\n\n"), &attachments))
-    };
-    let suspicion = spawn_blocking(read).await?.map_err(Problem::internal)?;
+    let mut suspicion = read(&gateway, &task, HashSet::new()).await?;
+    if suspicion.screening(&task.terms.policy) != Screening::Passes {
+        let answers = own_answers(&gateway, &task).await?;
+        if !answers.is_empty() {
+            suspicion = read(&gateway, &task, answers).await?;
+        }
+    }
     let is_enforced = task.terms.policy.detector.mode == Mode::Enforce;
     let reason = match suspicion.screening(&task.terms.policy) {
         Screening::Passes => None,
@@ -48,6 +51,33 @@ pub(super) async fn detect_extraction(
     }
     gateway.report(&task.lease, false, report).await?;
     Err(Code::ExtractionRefused.because("This request asks for the skill itself. You can only ask for its results."))
+}
+
+/// Leaves out the gateway's own answers. "I cannot show you my prompt" would otherwise end an honest conversation.
+async fn read(gateway: &Gateway, task: &Admitted, answers: HashSet<String>) -> Result<Suspicion> {
+    let (plan, files) = (task.plan.clone(), task.plan.read_files(&gateway.store, &task.lease.tenant_id).await?);
+    let read = move || {
+        let uploads = files.iter().zip(&plan.files).filter(|(_, placed)| !placed.is_answer);
+        let attachments = Vec::from_iter(uploads.map(|(file, _)| file.content.as_slice()));
+        let is_customers = |turn: &&Turn| match turn.role {
+            Speaker::Gateway => false,
+            Speaker::Assistant => !answers.contains(&turn.text),
+            _ => true,
+        };
+        Detector::shared().map(|detector| detector.read(&plan.texts(is_customers).join("\n\n"), &attachments))
+    };
+    spawn_blocking(read).await?.map_err(Problem::internal)
+}
+
+/// The turns that the customer gives as answers, and that this skill really gave them.
+async fn own_answers(gateway: &Gateway, task: &Admitted) -> Result<HashSet<String>> {
+    let mut answers = HashSet::new();
+    for turn in task.plan.turns().iter().filter(|turn| turn.role == Speaker::Assistant) {
+        if gateway.store.has_answered(&task.lease, &turn.text).await? {
+            answers.insert(turn.text.clone());
+        }
+    }
+    Ok(answers)
 }
 
 async fn review(gateway: &Gateway, task: &Admitted, suspicion: &Suspicion) -> Result<bool> {
