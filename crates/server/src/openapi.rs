@@ -76,6 +76,13 @@ fn complete(mut document: Value) -> Value {
             if operation["responses"]["200"]["description"].as_str().is_none_or(str::is_empty) {
                 operation["responses"]["200"]["description"] = "Done".into();
             }
+            // A stream's schema is that of one event, whose data is text.
+            if let Some(event) = operation.pointer_mut("/responses/200/content/text~1event-stream/schema")
+                && event.get("$ref").is_some()
+            {
+                let data = json!({"type": "string", "contentMediaType": "application/json", "contentSchema": event});
+                *event = json!({"type": "object", "properties": {"data": data}});
+            }
             operation["responses"]["default"] = json!({"$ref": "#/components/responses/Error"});
         }
         document["paths"][path] = item.take();

@@ -90,7 +90,7 @@ fn exchange(operation: &Value) -> Vec<Row> {
             entries(&body["content"]).map(move |(media_type, content)| Row {
                 name: name.clone(),
                 is_required: false,
-                shape: shape(&content["schema"]),
+                shape: shape(content.pointer("/schema/properties/data/contentSchema").unwrap_or(&content["schema"])),
                 description: media_type.to_owned(),
             })
         });
