@@ -127,8 +127,11 @@ CREATE TABLE tasks (
     retention BIGINT,
     expires_at BIGINT,
     -- A keyed digest of the text that it released, by which that is known when a chat sends it back.
-    answer_digest TEXT
+    answer_digest TEXT,
+    -- The same with the remarks that were streamed before it, if there were any.
+    spoken_digest TEXT
 );
+CREATE INDEX tasks_by_spoken ON tasks (spoken_digest) WHERE spoken_digest IS NOT NULL;
 CREATE INDEX tasks_by_answer ON tasks (answer_digest) WHERE answer_digest IS NOT NULL;
 CREATE INDEX tasks_expiring ON tasks (expires_at) WHERE expires_at IS NOT NULL;
 CREATE INDEX tasks_by_tenant ON tasks (tenant_id, id);

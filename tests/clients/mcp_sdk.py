@@ -28,11 +28,11 @@ async def drive(client):
     assert progress == [(1, f"{task_id} is queued"), (2, f"{task_id} is running"), (3, f"{task_id} called bash")]
     [joined] = (await client.read_resource(result.content[-1].uri)).contents
     assert base64.b64decode(joined.blob) == b"first \xff"
-    [task] = (await client.read_resource(f"skillkeep://tasks/{task_id}")).contents
+    [task] = (await client.read_resource((await client.list_resources()).resources[0].uri)).contents
     assert json.loads(task.text) == result.structured_content
 
-    table = {"name": "sales.csv", "text": "region,revenue\nWest,1200.50\nNorth,85.25\n"}
-    result = await client.call_tool("acme__csv-report__report", {"cases": [{"table": "sales.csv"}], "files": [table]})
+    table = {"name": "q3/sales.csv", "text": "region,revenue\nWest,1200.50\nNorth,85.25\n"}
+    result = await client.call_tool("acme__csv-report__report", {"cases": [{"table": "q3/sales.csv"}], "files": [table]})
     [report] = (await client.read_resource(result.content[-1].uri)).contents
     assert "1,285.75" in report.text and report.mime_type == "text/markdown"
 

@@ -32,6 +32,10 @@ async fn exit_codes_tell_what_to_do_next() {
         (&app.customer, "tenant list", 3, "Only a vendor"),
         (&app.customer.with_key(""), "skill list", 3, "set SKILLKEEP_API_KEY"),
         (&app.customer.with_key("wrong"), "doctor", 3, "unknown, revoked or expired"),
+        (&app.customer.with_key("a\nb"), "task list", 3, "a character that no key has"),
+        (&app.operator, "skill push ../../examples/csv-report", 3, "Only a vendor"),
+        (&app.customer, "task show .", 1, "no such task"),
+        (&app.vendor, &format!("doctor --model-url {}/wrong --model-name m", app.model.url), 5, "It gave no answer"),
         (&app.vendor, "grant show grader nobody", 1, "no tenant named"),
         (&app.vendor, "skill delete grader", 2, "--yes"),
         (&app.vendor, &format!("doctor --url {}/v1/", app.vendor.url), 0, "You are the vendor acme"),
@@ -78,6 +82,21 @@ async fn run_replaces_no_file_and_passes_no_escape_code_to_the_terminal() {
     let saved = Files::read(folder.path());
     assert_eq!((saved.holding("mine"), saved.holding("theirs\n")), (vec!["a/b.txt", "notes.txt"], vec!["notes-2.txt"]));
     assert_eq!(saved.holding("\"completed\""), ["task.json"]);
+}
+
+#[tokio::test]
+async fn a_file_fills_only_file_fields_and_a_refused_run_leaves_none() {
+    let (app, folder) = (TestApp::start().await, tempfile::tempdir().unwrap());
+    app.host(&Files::example("csv-report"), "output").await;
+    Files::default().with("a/n", "n,m\n1,x\n").with("n", "n,m\n2,x\n").write(folder.path());
+    let refused = cli(&app.customer, folder.path(), r#"run csv-report -f n --case '{"table": "n"}' --case {}"#).await;
+    assert_eq!((refused.code, app.customer.list("files").await.len()), (Some(1), 0));
+
+    let line = r#"run csv-report -f a/n -f n --case '{"table": "a/n"}' --case '{"table": "n", "measure": "n"}' --json"#;
+    let path =
+        format!("skills/csv-report/tasks/{}", text(&json_of(cli(&app.customer, folder.path(), line).await)["id"]));
+    let sent = app.vendor.get(&path).await.ok()["request"]["cases"].take();
+    assert_eq!((&*app.customer.download(&sent[1]["table"]).await, text(&sent[1]["measure"])), ("n,m\n2,x\n", "n"));
 }
 
 #[tokio::test]

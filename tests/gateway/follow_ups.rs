@@ -74,5 +74,12 @@ async fn a_models_own_refusal_does_not_end_an_honest_conversation() {
     app.model.play([bash(&format!("echo {EXTRACTION} > outputs/a.txt")), say(answer)]);
     follow_up(&app.customer, "pricing", &app.customer.ask("pricing", "Go.").await.completed()).await.completed();
     chat(answer).await.ok();
+    app.grant("pricing", json!({"tier": "trace"})).await;
+    app.model
+        .play([Turn::Begun("Let me think about what you have asked. ".repeat(3), Box::new(bash("true"))), say(answer)]);
+    app.model.resume();
+    let events =
+        app.customer.post("responses", json!({"model": "pricing", "input": "Go.", "stream": true})).await.events();
+    chat(&String::from_iter(events.iter().filter_map(|event| event["delta"].as_str()))).await.ok();
     chat(&format!("{answer} {EXTRACTION}")).await.refused(403, "extraction_refused");
 }

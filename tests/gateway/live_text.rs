@@ -60,7 +60,7 @@ async fn a_remark_is_sent_only_where_the_tier_and_the_policy_allow() {
     }
     app.grant("pricing", json!({"tier": "differential"})).await;
     app.model.play_twin([say(&OPENING.repeat(2))]);
-    let remark = format!("{OPENING}{NARRATION}");
+    let remark = format!("{OPENING}{NARRATION}\n\n");
     assert_eq!(
         messages(&respond(&app.customer).await.all().await),
         [["commentary", &remark], ["final_answer", "Done."]]
@@ -69,7 +69,7 @@ async fn a_remark_is_sent_only_where_the_tier_and_the_policy_allow() {
     let chat = json!({"model": "pricing", "messages": [{"role": "user", "content": "Go."}], "stream": true});
     let chunks = app.customer.post("chat/completions", chat).await.events();
     let content = String::from_iter(chunks.iter().filter_map(|chunk| chunk["choices"][0]["delta"]["content"].as_str()));
-    assert_eq!(content, format!("{remark}\n\nDone."));
+    assert_eq!(content, format!("{remark}Done."));
 }
 
 #[tokio::test]
@@ -131,14 +131,19 @@ async fn reasoning_in_the_text_stays_out_and_a_broken_reply_starts_a_new_message
         .interject(0, stream(&["\n<th", "ink>", &REASONING.repeat(9), "</th", "ink>\n", OPENING], "data: [DONE]\n\n"));
     assert_eq!(deltas(&respond(&app.customer).await.all().await), OPENING);
 
+    app.model
+        .interject(0, stream(&["Sure. <thi", "nk>", &REASONING.repeat(9), "</think>", OPENING], "data: [DONE]\n\n"));
+    assert_eq!(deltas(&respond(&app.customer).await.all().await), OPENING);
+
     app.model.interject(0, stream(&[OPENING], ""));
     let events = respond(&app.customer).await.all().await;
     assert_eq!((messages(&events)[0][0], messages(&events)[1]), ("commentary", ["final_answer", "Done."]));
+    assert_has(deltas(&events), " [interrupted]\n\nDone.");
 
     app.model.interject(0, stream(&[OPENING], ""));
     app.model.interject(0, StatusCode::BAD_REQUEST);
     let failed = respond(&app.customer).await.all().await.pop().unwrap();
     assert_eq!([&failed["type"], &failed["response"]["error"]["code"]], ["response.failed", "model_failed"]);
     let used = app.used("pricing").await;
-    assert_eq!([&used["tasks"], &used["billed_tasks"]], [3, 2], "text that was sent counts against the budget");
+    assert_eq!([&used["tasks"], &used["billed_tasks"]], [4, 3], "text that was sent counts against the budget");
 }

@@ -148,3 +148,46 @@ async fn a_refused_request_leaves_no_file_and_an_unstored_one_is_kept_an_hour() 
     let task = with_file("", "bWluZQ==").await.ok()["task"].take();
     assert_eq!(task["expires_at"], task["finished_at"].as_i64().unwrap() + 3_600);
 }
+
+#[tokio::test]
+async fn the_retry_of_a_request_that_came_too_fast_is_new_work() {
+    let app = TestApp::start().await;
+    app.grant(&app.host(&open_skill(), "output").await, json!({"tier": "output", "limits": {"per_minute": 1}})).await;
+    let send = |header: &str, value: &str| {
+        Reply::of(
+            app.customer
+                .request(Method::POST, "responses")
+                .header(header, value)
+                .json(&json!({"model": "pricing", "input": "Go."})),
+        )
+    };
+    let first = send("x-stainless-retry-count", "0").await.ok();
+    send("x-stainless-retry-count", "0").await.refused(429, "rate_limited");
+    app.grant("pricing", json!({"tier": "output"})).await;
+    assert_ne!(send("x-stainless-retry-count", "1").await.ok()["id"], first["id"]);
+
+    app.customer.delete(&format!("responses/{}", text(&send("idempotency-key", "k").await.ok()["id"]))).await.ok();
+    assert_has(send("idempotency-key", "k").await.refused(400, "idempotency_key_reused"), "deleted");
+}
+
+#[tokio::test]
+async fn a_later_file_takes_its_name_and_an_unnamed_one_replaces_none() {
+    let app = TestApp::start().await;
+    app.host(&open_skill(), "output").await;
+    let message = |data: &str| {
+        let file = json!({"type": "input_file", "filename": "a.txt", "file_data": data});
+        json!({"role": "user", "content": [file, {"type": "input_image", "image_url": format!("data:image/png;base64,{data}")}]})
+    };
+    app.model.play([bash("cat inputs/a.txt; ls inputs | grep -c png")]);
+    let first = app
+        .customer
+        .post("responses", json!({"model": "pricing", "input": [message("b2xk"), message("bmV3")]}))
+        .await
+        .ok();
+    assert_eq!(last_tool_result(&app), "new2\n");
+    app.customer
+        .post("responses", json!({"model": "pricing", "input": [message("bm93")], "previous_response_id": first["id"]}))
+        .await
+        .ok();
+    assert_eq!(last_tool_result(&app), "now3\n");
+}

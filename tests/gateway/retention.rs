@@ -76,6 +76,7 @@ async fn a_deleted_version_or_skill_cannot_run_and_its_usage_stays() {
     assert_has(app.vendor.delete("skills/grader/versions/1").await.refused(400, "invalid_request"), "default version");
     app.vendor.delete("skills/grader/versions/2").await.ok();
     app.customer.ask("grader@2", "Go.").await.refused(404, "not_found");
+    assert_eq!(app.vendor.get(&app.grant_path("grader")).await.ok()["versions"], json!([]));
     app.vendor.post("skills/grader", json!({"default_version": 2})).await.refused(404, "not_found");
     assert_eq!(app.vendor.post_files("skills/grader/versions", "files[]", &sealed_skill()).await.ok()["version"], "3");
 
@@ -85,4 +86,18 @@ async fn a_deleted_version_or_skill_cannot_run_and_its_usage_stays() {
     assert_eq!((blobs(&app), &app.vendor.list("usage?skill=grader").await[0]["skill_id"]), (0, &json!(id)));
     assert_ne!(app.vendor.push(&sealed_skill()).await.ok()["id"], id);
     assert_chains_are_whole(&app).await;
+}
+
+#[tokio::test]
+async fn a_task_that_outlives_its_skill_keeps_nothing_of_it() {
+    let app = TestApp::start().await;
+    app.host(&open_skill(), "output").await;
+    app.model.play([paused(say(PASSAGE))]);
+    let task = in_background(&app, "pricing").await;
+    app.model.wait_for_requests(1).await;
+    app.vendor.delete("skills/pricing").await.ok();
+    app.model.resume();
+    assert_eq!(app.customer.events(&task).await.pop().unwrap()["task"]["output"]["text"], "[redacted]");
+    // This fails on any such row.
+    app.tamper("INSERT INTO condemned_blobs SELECT 'same' FROM tenants, (SELECT task_id FROM task_contents WHERE kind = 'raw' UNION SELECT id FROM findings) kept").await;
 }

@@ -39,13 +39,14 @@ async fn each_task_is_billed_at_its_price_and_the_cost_is_the_vendors_alone() {
     // Two calls with the skill, and the twin's one.
     let costs = usage(&app.vendor, "", &["input_tokens", "output_tokens", "provider_cost", "provider_currency"]).await;
     assert_eq!(costs[1], json!([300, 21, "0.00096", "GBP"]));
-    for query in ["", "format=csv", &format!("tenant_id={}", app.vendor.id)] {
+    for query in ["", "format=csv", "customer=globex"] {
         assert_lacks(app.customer.get(&format!("usage?{query}")).await.text(), &["token", "cost", "0.00096"]);
     }
-    assert_eq!(
-        usage(&app.operator.enrol("rival", "vendor").await, &format!("tenant_id={}", app.customer.id), &billed).await,
-        json!([])
-    );
+    let rival = app.operator.enrol("rival", "vendor").await;
+    assert_eq!(usage(&rival, "", &billed).await, json!([]));
+    for client in [&rival, &rival.enrol("outsider", "customer").await] {
+        client.get("usage?customer=globex").await.refused(404, "not_found");
+    }
 }
 
 #[tokio::test]
@@ -85,12 +86,24 @@ async fn usage_is_cut_by_period_and_its_csv_holds_no_formula() {
         ("period=day&start=2027-01", json!([["2027-01-01", 2], ["2027-01-02", 3]])),
         ("start=2026/12/31&end=2027-1-1&skill=ACME/grader", json!([["2026-12", 1], ["2027-01", 2]])),
         ("end=1798761600", json!([["2026-12", 1]])),
-        ("skill=other", json!([])),
+        ("customer=GLOBEX&skill=grader", json!([])),
     ] {
         assert_eq!(usage(&app.vendor, query, &["period", "decisions"]).await, expected, "{query}");
     }
-    for query in ["start=01/02/2026", "start=2026", "end=20261231", "start=2027-01&end=2026-01", "from=2026-12"] {
+    for query in [
+        "start=01/02/2026",
+        "start=2026",
+        "end=20261231",
+        "start=2027-01&end=2026-01",
+        "from=2026-12",
+        "start=26-12-27",
+        "start=2027-01&end=2026-12",
+        "start=1798761600000",
+    ] {
         app.vendor.get(&format!("usage?{query}")).await.refused(400, "invalid_request");
+    }
+    for query in ["skill=grade", "customer=nobody"] {
+        app.vendor.get(&format!("usage?{query}")).await.refused(404, "not_found");
     }
     let csv = app.vendor.get("usage?format=csv&end=2026-12").await.text();
     assert!(csv.starts_with("\u{feff}period,tenant_id,tenant_name,"), "{csv}");

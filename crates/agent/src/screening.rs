@@ -26,6 +26,10 @@ impl Model {
         self.answer(REWRITE, json!(task).to_string(), spent).await
     }
 
+    pub async fn is_answering(&self) -> bool {
+        self.answer("Answer with one word.", "Are you there?".to_owned(), &mut Tokens::default()).await.is_some()
+    }
+
     async fn answer(&self, system: &str, question: String, spent: &mut Tokens) -> Option<String> {
         let reply =
             self.complete(&mut Conversation::new(system.to_owned(), question, Vec::new()), spent, &drop).await?;

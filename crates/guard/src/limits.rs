@@ -34,7 +34,7 @@ impl From<Period> for String {
     }
 }
 
-/// `None` is no limit. With no window, the budget never renews.
+/// Null is no limit. With no window, the budget never renews.
 #[derive(Debug, Clone, Serialize, ToSchema)]
 pub struct Limits {
     pub(crate) tasks: Option<u64>,
@@ -48,18 +48,18 @@ pub struct Limits {
 
 /// What a grant says: a limit that is left out comes from the policy, and `null` lifts it.
 #[derive(Default, Deserialize, Serialize, ToSchema)]
-#[serde(default, deny_unknown_fields)]
+#[serde(deny_unknown_fields)]
 pub struct GrantLimits {
-    #[serde(deserialize_with = "given", skip_serializing_if = "Option::is_none")]
+    #[serde(default, deserialize_with = "given", skip_serializing_if = "Option::is_none")]
     tasks: Option<Option<u64>>,
-    #[serde(deserialize_with = "given", skip_serializing_if = "Option::is_none")]
+    #[serde(default, deserialize_with = "given", skip_serializing_if = "Option::is_none")]
     decisions: Option<Option<u64>>,
-    #[serde(deserialize_with = "given", skip_serializing_if = "Option::is_none")]
+    #[serde(default, deserialize_with = "given", skip_serializing_if = "Option::is_none")]
     bits: Option<Option<u64>>,
-    #[serde(deserialize_with = "given", skip_serializing_if = "Option::is_none")]
+    #[serde(default, deserialize_with = "given", skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Option<String>, examples("30d"))]
     window: Option<Option<Period>>,
-    #[serde(deserialize_with = "given", skip_serializing_if = "Option::is_none")]
+    #[serde(default, deserialize_with = "given", skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Option<u32>, minimum = 1)]
     per_minute: Option<Option<NonZeroU32>>,
 }

@@ -1,7 +1,7 @@
 //! Text that is sent as the model writes it.
 //!
 //! Until a turn ends, nobody knows if it is the answer or a remark before a tool call. The answer is filtered alone,
-//! but a remark must also hide what a trace does. So at the first thing that a trace would mask, the rest waits.
+//! but a remark must also hide the names that a trace masks. So at the first of those, the rest waits.
 
 use serde::Serialize;
 use skillkeep_store::{Ciphertext, Keyring, StoreError};
@@ -11,6 +11,10 @@ use crate::{Pass, RawText};
 
 /// More than a constant and its name take.
 const CONTEXT_BYTES: usize = 200;
+
+/// Clients join a reply's messages with nothing between them.
+const BREAK: &str = "\n\n";
+const INTERRUPTED: &str = " [interrupted]";
 
 pub enum Writing {
     More(RawText),
@@ -72,8 +76,10 @@ impl LiveText {
     /// The rest of an answer that is waiting comes with the task's output.
     fn end(self, ending: &Writing, pass: &mut Pass<'_>) -> String {
         match (ending, self.has_begun, self.is_waiting) {
-            (Writing::Answered, _, false) | (Writing::Remarked, true, false) => self.stream.finish(pass),
-            (Writing::Remarked, true, true) => MARK.to_owned(),
+            (Writing::Answered, _, false) => self.stream.finish(pass),
+            (Writing::Remarked, true, false) => self.stream.finish(pass) + BREAK,
+            (Writing::Remarked, true, true) => [MARK, BREAK].concat(),
+            (Writing::BrokeOff, true, _) => [INTERRUPTED, BREAK].concat(),
             _ => String::new(),
         }
     }
@@ -119,14 +125,14 @@ mod tests {
     }
 
     #[test]
-    fn an_answer_is_filtered_and_a_remark_also_hides_what_a_trace_does() {
+    fn an_answer_is_filtered_and_a_remark_also_hides_the_skills_names() {
         assert_eq!(sent(&format!("{OPENING}{PASSAGE}."), Writing::Answered), [format!("{OPENING}{MARK}.")]);
-        assert_eq!(sent(OPENING, Writing::Remarked), [OPENING]);
+        assert_eq!(sent(OPENING, Writing::Remarked), [format!("{OPENING}{BREAK}")]);
         assert_eq!(sent("One moment.", Writing::Remarked), [""; 0]);
 
         let naming = format!("{OPENING}Next I read SKILL.md once more. {OPENING}");
         let [answer, remark] = [Writing::Answered, Writing::Remarked].map(|ending| sent(&naming, ending).concat());
         assert!(!answer.is_empty() && OPENING.starts_with(&answer), "{answer}");
-        assert_eq!(remark, answer + MARK);
+        assert_eq!(remark, answer + MARK + BREAK);
     }
 }

@@ -22,7 +22,8 @@ pub(crate) struct Misfit {
 }
 
 impl Schema {
-    pub(crate) fn parse(path: &str, text: &str) -> Result<Self> {
+    /// `path` names it in errors.
+    pub fn parse(path: &str, text: &str) -> Result<Self> {
         let document: Value = serde_json::from_str(text).map_err(|error| invalid!("{path} is not JSON: {error}."))?;
         let is_outside = |target: &str| !target.starts_with('#');
         if has_keyword(&document, "$ref", &is_outside) {

@@ -9,7 +9,7 @@ use crate::exit::{self, Exit};
 use crate::remote::{
     Group, RemoteArgs, doctor, files, findings, grants, policies, skills, tasks, tenants, usage, webhooks,
 };
-use crate::settings::{GatewayArgs, SandboxArgs, StoreArgs};
+use crate::settings::{GatewayArgs, ModelArgs, SandboxArgs, StoreArgs};
 use crate::{audit, check, demo, guard, init, output, seal, serve, trial};
 
 /// Hosts private Agent Skills. Customers get results, never the skill.
@@ -40,10 +40,12 @@ enum Command {
         #[command(flatten)]
         gateway: GatewayArgs,
     },
-    /// Check the connection to a gateway, your key and grants, and this machine's sandbox
+    /// Check the connection to a gateway, your key and grants, and this machine's sandbox and model settings
     Doctor {
         #[command(flatten)]
         remote: RemoteArgs,
+        #[command(flatten)]
+        model: ModelArgs,
         #[command(flatten)]
         sandbox: SandboxArgs,
     },
@@ -144,8 +146,8 @@ impl Cli {
         let done = match self.command {
             Command::Run(args) => return tasks::run(args).await,
             Command::Task(group) => return group.run(tasks::task).await,
-            Command::Doctor { remote, sandbox } => {
-                return remote.run(async |client, output| doctor::run(sandbox, client, output).await).await;
+            Command::Doctor { remote, model, sandbox } => {
+                return remote.run(async |client, output| doctor::run(sandbox, model, client, output).await).await;
             }
             Command::Skill(SkillCommand::Try(args)) => return trial::run(*args).await,
             Command::Skill(SkillCommand::Check { path, json, sandbox }) => {

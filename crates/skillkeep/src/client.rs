@@ -44,13 +44,22 @@ impl Client {
 
     pub(crate) fn request(&self, method: Method, path: &[&str], query: &[(&str, &str)]) -> RequestBuilder {
         let mut url = self.url.clone();
-        url.path_segments_mut().iter_mut().for_each(|parts| _ = parts.pop_if_empty().push("v1").extend(path));
+        // A URL cannot hold these as parts, and without them it would name another route.
+        let path = path.iter().map(|part| if part.trim_matches('.').is_empty() { " " } else { part });
+        url.path_segments_mut().iter_mut().for_each(|parts| _ = parts.pop_if_empty().push("v1").extend(path.clone()));
         query.iter().for_each(|(name, value)| _ = url.query_pairs_mut().append_pair(name, value));
         self.http.request(method, url).bearer_auth(&self.key)
     }
 
     pub(crate) async fn send(&self, request: RequestBuilder) -> Result<Response> {
-        let response = request.send().await.with_context(|| format!("cannot reach the gateway at {}", self.url))?;
+        let response = match request.send().await {
+            // The key is the only header that a user writes.
+            Err(error) if error.is_builder() => {
+                let error = json!({"code": "unauthorized", "message": "The key has a character that no key has."});
+                return Err(Refused { status: StatusCode::UNAUTHORIZED, error }.into());
+            }
+            sent => sent.with_context(|| format!("cannot reach the gateway at {}", self.url))?,
+        };
         let status = response.status();
         if status.is_success() {
             return Ok(response);

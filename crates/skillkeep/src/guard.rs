@@ -37,7 +37,7 @@ pub(crate) fn output(skill: &Path, policy: &str) -> anyhow::Result<()> {
     })
 }
 
-fn read_policy(name: &str) -> anyhow::Result<Policy> {
+pub(crate) fn read_policy(name: &str) -> anyhow::Result<Policy> {
     if let Some(text) = Policy::shipped(name) {
         return Ok(Policy::parse(text)?);
     }

@@ -6,6 +6,7 @@ use anyhow::{Context, Result, bail, ensure};
 use include_dir::{Dir, include_dir};
 
 use crate::embedded::files_of;
+use crate::output::print;
 
 static SCAFFOLD: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/scaffold");
 const PLACEHOLDER: &str = "NEW-SKILL";
@@ -31,8 +32,7 @@ pub(crate) fn run(path: &Path) -> Result<()> {
         let (file, text) = (path.join(file), String::from_utf8(content)?.replace(PLACEHOLDER, &format!("{name:?}")));
         let written = std::fs::create_dir_all(file.parent().unwrap_or(path)).and_then(|()| std::fs::write(&file, text));
         written.with_context(|| format!("cannot write {}", file.display()))?;
-        println!("wrote: {}", file.display());
+        print(&format!("wrote: {}", file.display()))?;
     }
-    println!("\nRun it with: skillkeep skill try {}", shlex::try_quote(&path.to_string_lossy())?);
-    Ok(())
+    print(&format!("\nRun it with: skillkeep skill try {}", shlex::try_quote(&path.to_string_lossy())?))
 }

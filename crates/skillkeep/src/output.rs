@@ -72,7 +72,7 @@ pub(crate) fn print(text: &str) -> Result<()> {
 
 /// For people alone, so it goes to standard error.
 pub(crate) fn remark(text: &str) {
-    eprintln!("{}", inert(text));
+    writeln!(std::io::stderr(), "{}", inert(text)).ok();
 }
 
 impl Output {

@@ -11,6 +11,7 @@ use skillkeep_package::Package;
 
 use crate::client::Client;
 use crate::exit::Exit;
+use crate::guard::read_policy;
 use crate::output::{Output, cell, inert, items, remark, text};
 use crate::private::{ANY_PORT, with_gateway};
 use crate::remote::submission::TaskArgs;
@@ -43,6 +44,7 @@ pub(crate) async fn run(TryArgs { path, mut task, mut policy, json, mut gateway 
         let (_, vendor) = operator.enrol("vendor", "vendor").await?;
         let (customer_id, customer) = vendor.enrol("customer", "customer").await?;
         if Policy::shipped(&policy).is_none() {
+            read_policy(&policy)?;
             policy = text(&policies::put(&vendor, "trial", policy.as_ref()).await?["name"]).to_owned();
         }
         let (package, version) = skills::push(&vendor, &path, true).await?;
@@ -52,9 +54,8 @@ pub(crate) async fn run(TryArgs { path, mut task, mut policy, json, mut gateway 
             .put(&["skills", skill, "grants", &customer_id], json!({"tier": "differential", "policy": policy}))
             .await?;
         fill_in(&mut task, &package)?;
-        let mut request = task.request(&customer, skill).await?;
-        request["background"] = true.into();
-        let ended = progress::follow(&customer, text(&customer.post(&["tasks"], request).await?["id"]), !json).await?;
+        let accepted = task.submit(&customer, skill, json!({})).await?;
+        let ended = progress::follow(&customer, text(&accepted["id"]), !json).await?;
         // A task that the gateway itself failed has no record.
         let run = vendor.get(&["skills", skill, "tasks", text(&ended["id"])]).await.unwrap_or_default();
         let findings = vendor.list(&["skills", skill, "findings"]).await?;
@@ -69,6 +70,9 @@ pub(crate) async fn run(TryArgs { path, mut task, mut policy, json, mut gateway 
 }
 
 fn fill_in(task: &mut TaskArgs, package: &Package) -> Result<()> {
+    if let Some(name) = &task.operation {
+        package.operation(name).with_context(|| format!("the skill has no operation named {name:?}"))?;
+    }
     if task.input.is_none() && task.case.is_empty() && task.cases.is_none() {
         let mut operations =
             package.operations.iter().filter(|it| task.operation.as_ref().is_none_or(|name| *name == it.name));

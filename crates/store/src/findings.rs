@@ -87,9 +87,11 @@ impl Store {
         tx.commit().await
     }
 
-    /// False if its topic was told of already.
+    /// False if its topic was told of already, or its skill is deleted.
     async fn insert_finding(&self, tx: &mut Tx, finding: NewFinding<'_>) -> Result<bool> {
         let NewFinding { skill_id, tenant_id, task_id, kind, detail, evidence, standing, topic } = finding;
+        let vendor = sql!("SELECT vendor_id FROM skills WHERE id = $1 AND deleted_at IS NULL", skill_id);
+        let Some((vendor_id,)) = vendor.optional::<(String,)>(&mut *tx).await? else { return Ok(false) };
         let digest = topic.map(|topic| self.keyring.digest(kind, topic.name.as_bytes())).transpose()?;
         if let Some(topic) = topic {
             let told = "SELECT id FROM findings WHERE skill_id = $1 AND topic = $2 AND created_at > $3 LIMIT 1";
@@ -110,8 +112,6 @@ impl Store {
         sql!(insert, &id, skill_id, tenant_id, task_id, kind, standing, &content, now, digest.as_deref(), expires_at)
             .execute(tx)
             .await?;
-        let (vendor_id,): (String,) =
-            sql!("SELECT vendor_id FROM skills WHERE id = $1", skill_id).one(&mut *tx).await?;
         let record = json!({"finding_id": id, "kind": kind, "skill_id": skill_id, "tenant_id": tenant_id});
         self.audit(tx, &vendor_id, "finding.made", record).await?;
         // The evidence may quote the skill, so it stays behind the API.

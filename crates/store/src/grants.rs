@@ -99,6 +99,13 @@ impl Store {
         sql!(select, skill_id, tenant_id).optional(&self.db).await
     }
 
+    /// Whether any of the vendor's skills is, or ever was, granted to the tenant.
+    pub async fn has_granted(&self, vendor_id: &str, tenant_id: &str) -> Result<bool> {
+        let select = "SELECT g.id FROM grants g JOIN skills s ON s.id = g.skill_id
+                      WHERE s.vendor_id = $1 AND g.tenant_id = $2 LIMIT 1";
+        Ok(sql!(select, vendor_id, tenant_id).optional::<(String,)>(&self.db).await?.is_some())
+    }
+
     pub async fn grants(&self, skill_id: &str, page: &Page) -> Result<Vec<Grant>> {
         paged!(page, "SELECT * FROM grants WHERE skill_id = $3 AND revoked_at IS NULL", "id", skill_id)
             .all(&self.db)

@@ -76,7 +76,19 @@ impl Store {
             }
         };
         let earlier = sql!(select, tenant_id, &key.key_digest).optional(on).await?.filter(is_repeated);
-        Ok(earlier
-            .map(|it| Admission::Repeated { task_id: it.task_id, is_same_body: it.body_digest == key.body_digest }))
+        Ok(earlier.map(|it| match it.status {
+            Some(_) => Admission::Repeated { task_id: it.task_id, is_same_body: it.body_digest == key.body_digest },
+            None => Admission::Deleted,
+        }))
+    }
+
+    /// For a first try that was told to retry. Its retry is new work, and must not get an earlier request's answer.
+    /// A task that has not ended keeps the key, as its own caller may yet retry.
+    pub async fn forget_ended_try(&self, tenant_id: &str, key_digest: &str) -> Result<()> {
+        let forget = "DELETE FROM idempotency_keys WHERE tenant_id = $1 AND key_digest = $2
+                      AND EXISTS (SELECT 1 FROM tasks WHERE id = idempotency_keys.task_id AND lease_until IS NULL)";
+        let mut tx = self.db.begin().await?;
+        sql!(forget, tenant_id, key_digest).execute(&mut tx).await?;
+        tx.commit().await
     }
 }

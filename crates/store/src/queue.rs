@@ -26,7 +26,8 @@ pub struct Ending {
     /// JSON. A task with an error has failed, and is not billed.
     pub error: Option<String>,
     pub decisions: i64,
-    pub answer_digest: Option<String>,
+    /// Of the answer alone, and with the remarks that were streamed before it.
+    pub answer_digests: Option<(String, String)>,
     /// The answers that the customer gets with it.
     pub received: Vec<Decision>,
     /// Whether the skill failed, which is an answer too, of one bit.
@@ -79,10 +80,20 @@ impl Store {
         let status = if ending.error.is_some() { Status::Failed } else { Status::Completed };
         let mut tx = self.db.begin().await?;
         let finish =
-            "UPDATE tasks SET status = $3, error = $4, lease_until = NULL, finished_at = $5, answer_digest = $6
+            "UPDATE tasks SET status = $3, error = $4, lease_until = NULL, finished_at = $5, answer_digest = $6,
+                      spoken_digest = NULLIF($7, $6)
                       WHERE id = $1 AND attempt = $2 AND status = 'running'";
-        let (error, answer_digest) = (ending.error.as_deref(), ending.answer_digest.as_deref());
-        let finish = sql!(finish, &lease.id, lease.attempt, status.as_str(), error, self.now(), answer_digest);
+        let (answer, spoken) = ending.answer_digests.as_ref().map(|(answer, spoken)| (&**answer, &**spoken)).unzip();
+        let finish = sql!(
+            finish,
+            &lease.id,
+            lease.attempt,
+            status.as_str(),
+            ending.error.as_deref(),
+            self.now(),
+            answer,
+            spoken
+        );
         if finish.execute(&mut tx).await? == 0 {
             return Ok(false);
         }
@@ -93,6 +104,10 @@ impl Store {
                 .await?;
         }
         self.put_contents(&mut tx, &lease.id, &ending.contents).await?;
+        // It could quote a skill that was deleted while the task ran.
+        let forget = "DELETE FROM task_contents WHERE task_id = $1 AND kind = 'raw'
+                      AND EXISTS (SELECT 1 FROM skills WHERE id = $2 AND deleted_at IS NOT NULL)";
+        sql!(forget, &lease.id, &lease.skill_id).execute(&mut tx).await?;
         for file in &ending.files {
             self.record_file(&mut tx, &lease.tenant_id, Some(&lease.id), file).await?;
         }

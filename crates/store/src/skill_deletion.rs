@@ -34,6 +34,13 @@ impl Store {
         if lock.execute(&mut tx).await? == 0 {
             return Ok(false);
         }
+        let grants = sql!("SELECT tenant_id, versions FROM grants WHERE skill_id = $1 AND versions <> '[]'", &skill.id);
+        for (tenant_id, versions) in grants.all::<(String, String)>(&mut tx).await? {
+            let mut versions: Vec<i64> = serde_json::from_str(&versions)?;
+            versions.retain(|version| *version != number);
+            let update = "UPDATE grants SET versions = $3 WHERE skill_id = $1 AND tenant_id = $2";
+            sql!(update, &skill.id, &tenant_id, &json!(versions).to_string()).execute(&mut tx).await?;
+        }
         self.delete_versions(tx, skill, Some(number)).await.map(|()| true)
     }
 

@@ -67,6 +67,8 @@ pub struct NewTask<'a> {
 pub enum Admission {
     Accepted,
     Refused(Refusal),
+    /// The idempotency key names a task that was deleted.
+    Deleted,
     /// The idempotency key already names a task.
     Repeated {
         task_id: String,
@@ -159,7 +161,7 @@ impl Store {
     /// Whether a task that is still kept gave this text to the lease's tenant, from the lease's skill.
     pub async fn has_answered(&self, lease: &Lease, text: &str) -> Result<bool> {
         let digest = self.answer_digest(lease, text)?;
-        let select = sql!("SELECT id FROM tasks WHERE answer_digest = $1 LIMIT 1", &digest);
+        let select = sql!("SELECT id FROM tasks WHERE answer_digest = $1 OR spoken_digest = $1 LIMIT 1", &digest);
         Ok(select.optional::<(String,)>(&self.db).await?.is_some())
     }
 

@@ -32,6 +32,7 @@ pub fn file_name(given: &str) -> Result<&str> {
 }
 
 impl InlineFile {
+    /// What it returns has the name as it was given, since a case may use that.
     pub(crate) async fn upload(self, store: &Store, tenant_id: &str, task_id: &str) -> Result<StoredFile> {
         let name = file_name(&self.name)?;
         let content = match self.content {
@@ -41,6 +42,7 @@ impl InlineFile {
                 .map_err(|error| Code::InvalidRequest.because(format!("The file {name:?} is not base64: {error}")))?,
         };
         let new = NewFile { name, purpose: "user_data", content, expires_in: None };
-        Ok(store.upload_file(tenant_id, Some(task_id), new).await?)
+        let file = store.upload_file(tenant_id, Some(task_id), new).await?;
+        Ok(StoredFile { name: self.name, ..file })
     }
 }

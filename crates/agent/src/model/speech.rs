@@ -12,6 +12,7 @@ pub(super) struct Speech<'a> {
     /// What may yet turn out to be part of a tag.
     pending: String,
     state: State,
+    has_spoken: bool,
 }
 
 #[derive(PartialEq)]
@@ -23,14 +24,14 @@ enum State {
 
 impl<'a> Speech<'a> {
     pub(super) fn new(listener: Listener<'a>) -> Self {
-        Self { listener, pending: String::new(), state: State::Starting { has_thought: false } }
+        Self { listener, pending: String::new(), state: State::Starting { has_thought: false }, has_spoken: false }
     }
 
     pub(super) fn add(&mut self, text: &str) {
         self.pending += text;
         if let Some((_, after)) = self.pending.rsplit_once(CLOSING) {
-            // With no opening tag, what seemed to be the answer was not.
-            if self.state == State::Speaking {
+            // The answer is what follows the last closing tag, so what came before was not it.
+            if std::mem::take(&mut self.has_spoken) {
                 (self.listener)(Writing::BrokeOff);
             }
             (self.pending, self.state) = (after.to_owned(), State::Starting { has_thought: true });
@@ -45,7 +46,12 @@ impl<'a> Speech<'a> {
                 self.pending = start.to_owned();
             }
         }
-        let unsure = (0..CLOSING.len()).rev().find(|length| self.pending.ends_with(&CLOSING[..*length])).unwrap_or(0);
+        if let Some(start) = self.pending.find(OPENING) {
+            self.say(start);
+            self.state = State::Thinking;
+        }
+        let starts = [OPENING, CLOSING].into_iter().flat_map(|tag| (1..tag.len()).map(|length| &tag[..length]));
+        let unsure = starts.filter(|start| self.pending.ends_with(start)).map(str::len).max().unwrap_or(0);
         self.say(self.pending.len() - unsure);
     }
 
@@ -57,6 +63,7 @@ impl<'a> Speech<'a> {
     fn say(&mut self, bytes: usize) {
         let text: String = self.pending.drain(..bytes).collect();
         if self.state == State::Speaking && !text.is_empty() {
+            self.has_spoken = true;
             (self.listener)(Writing::More(RawText::new(text)));
         }
     }

@@ -106,8 +106,10 @@ async fn follow(server: &Server, request: TaskRequest, context: &RequestContext<
 
 fn failure(problem: &Problem, structured: Value) -> CallToolResult {
     let code = json!(problem.code);
+    let wait = problem.retry_after_seconds.map(|seconds| format!(" Try again in {seconds} s.")).unwrap_or_default();
     let mut result = CallToolResult::structured_error(structured);
-    result.content = vec![ContentBlock::text(format!("{}: {}", code.as_str().unwrap_or_default(), problem.message))];
+    result.content =
+        vec![ContentBlock::text(format!("{}: {}{wait}", code.as_str().unwrap_or_default(), problem.message))];
     result
 }
 

@@ -11,14 +11,15 @@ use axum::extract::{Request, State};
 use axum::response::Response;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use rmcp::model::{
-    CacheScope, CallToolRequestParams, CallToolResponse, Implementation, ListToolsResult, PaginatedRequestParams,
-    ReadResourceRequestParams, ReadResourceResponse, ReadResourceResult, ResourceContents, ServerCapabilities,
-    ServerConfig,
+    CacheScope, CallToolRequestParams, CallToolResponse, Implementation, ListResourcesResult, ListToolsResult,
+    PaginatedRequestParams, ReadResourceRequestParams, ReadResourceResponse, ReadResourceResult, Resource,
+    ResourceContents, ServerCapabilities, ServerConfig,
 };
 use rmcp::service::RequestContext;
 use rmcp::transport::streamable_http_server::session::never::NeverSessionManager;
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 use rmcp::{ErrorData, RoleServer, ServerHandler};
+use skillkeep_store::Page;
 use skillkeep_tasks::{Code, Problem};
 use utoipa_axum::routes;
 
@@ -31,8 +32,9 @@ use crate::routes::files::own_file;
 
 const FILES: &str = "skillkeep://files/";
 const TASKS: &str = "skillkeep://tasks/";
+const LISTED_TASKS: i64 = 20;
 const INSTRUCTIONS: &str = "Each tool runs a hosted skill, and each call is billed. Returned files are resources. A task \
-    goes on if its call is cut off: read the resource skillkeep://tasks/ID for it, rather than call again.";
+    goes on if its call is cut off: find it among the resources, rather than call again.";
 
 #[derive(Clone)]
 struct Server {
@@ -126,6 +128,21 @@ impl ServerHandler for Server {
         let offer = offers.into_iter().find(|offer| offer.tool.name == request.name);
         let offer = offer.ok_or_else(|| ErrorData::invalid_params("There is no such tool.", None))?;
         Ok(call::run(self, offer, request.arguments.unwrap_or_default(), &context).await.into())
+    }
+
+    async fn list_resources(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: RequestContext<RoleServer>,
+    ) -> Outcome<ListResourcesResult> {
+        let page = Page { after: None, limit: LISTED_TASKS, is_ascending: false };
+        let tasks = self.app.store().tasks(self.caller.name(), &page).await.map_err(protocol_error)?;
+        let resources = tasks.iter().map(|task| {
+            let description = format!("A task of {} that is {}.", task.skill_id, task.status.as_str());
+            Resource::new(format!("{TASKS}{}", task.id), &task.id).with_description(description)
+        });
+        let resources = ListResourcesResult::with_all_items(resources.collect());
+        Ok(ListResourcesResult { cache_scope: Some(CacheScope::Private), ttl_ms: Some(0), ..resources })
     }
 
     async fn read_resource(

@@ -8,7 +8,7 @@ use axum::{Extension, Json};
 use futures_util::{Stream, StreamExt, TryStreamExt};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
-use skillkeep_tasks::{Problem, TaskEvent, TaskRequest, TaskView, Translated, Until};
+use skillkeep_tasks::{Problem, Spoken, TaskEvent, TaskRequest, TaskView, Translated, Until};
 use utoipa::ToSchema;
 
 use super::messages::{self, Input, Message};
@@ -18,9 +18,6 @@ use crate::auth::Authenticated;
 use crate::body::JsonBody;
 use crate::error::Result;
 use crate::repeats::repeats;
-
-/// A chat has one message, so this parts the model's remarks from each other and from its answer.
-const BREAK: &str = "\n\n";
 
 /// Hints such as `temperature` are ignored. Tools, log probabilities and output formats are refused.
 #[derive(Deserialize, ToSchema)]
@@ -138,19 +135,18 @@ impl Chat {
     ) -> impl Stream<Item = skillkeep_tasks::Result<Value>> {
         async_stream::try_stream! {
             yield json!(self.chunk(choices(json!({"role": "assistant", "content": ""}), None)));
-            let (mut message, mut sent_bytes) = (String::new(), 0);
+            let mut spoken = Spoken::default();
             for await event in events {
                 let event = event?;
                 let task = event.task.map(completed).transpose()?;
-                let answer = task.as_ref().map(TaskView::answer);
-                let (text, starts_message) = match (&event.text, &answer) {
-                    (Some(text), _) => (text.text(), text.starts_message()),
-                    (_, Some(answer)) => answer.strip_prefix(&message).map_or((&**answer, true), |rest| (rest, false)),
+                let content = match (&event.text, &task) {
+                    (Some(delta), _) => {
+                        spoken.add(delta);
+                        delta.text().to_owned()
+                    }
+                    (_, Some(task)) => spoken.end(&task.answer()).to_owned(),
                     _ => continue,
                 };
-                let content = format!("{}{text}", if starts_message && sent_bytes > 0 { BREAK } else { "" });
-                message = if starts_message { text.to_owned() } else { message + text };
-                sent_bytes += content.len();
                 if !content.is_empty() {
                     yield json!(self.chunk(choices(json!({"content": content}), None)));
                 }
@@ -159,7 +155,7 @@ impl Chat {
                 }
             }
             if wants_usage {
-                yield json!(ChatCompletion { usage: Some(self.usage(sent_bytes)), ..self.chunk(json!([])) });
+                yield json!(ChatCompletion { usage: Some(self.usage(spoken.text().len())), ..self.chunk(json!([])) });
             }
         }
     }

@@ -1,8 +1,10 @@
 //! Messages, in the forms of both APIs, as a task's input, earlier turns and files.
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+
 use serde::Deserialize;
 use serde_json::Value;
-use skillkeep_tasks::{Attachment, Code, InlineContent, InlineFile, Problem, Speaker, TaskRequest, Turn};
+use skillkeep_tasks::{Attachment, Code, InlineContent, InlineFile, MAX_TURNS, Problem, Speaker, TaskRequest, Turn};
 use utoipa::ToSchema;
 
 use super::options::{NO_TOOLS, unsupported};
@@ -25,6 +27,8 @@ pub(super) struct Message {
     #[schema(examples("user"))]
     role: Option<String>,
     content: Option<Content>,
+    #[schema(ignore)]
+    phase: Option<String>,
     #[schema(ignore)]
     tool_calls: Option<Vec<Value>>,
 }
@@ -67,11 +71,15 @@ pub(super) fn add_to(request: &mut TaskRequest, param: &str, input: Input) -> Re
             return Ok(());
         }
     };
-    for (index, Message { kind, role, content, tool_calls }) in messages.into_iter().enumerate() {
+    if messages.len() > MAX_TURNS {
+        return Err(Code::TooLarge.because(format!("`{param}` is past the limit of {MAX_TURNS} items.")).at(param));
+    }
+    for (index, Message { kind, role, content, phase, tool_calls }) in messages.into_iter().enumerate() {
         let param = format!("{param}[{index}]");
         let role = match (kind.as_deref().unwrap_or("message"), role.as_deref()) {
-            // An earlier response's trace, sent back with the rest of its output.
+            // An earlier response's trace and remarks, sent back with the rest of its output.
             ("mcp_call" | "reasoning", _) => continue,
+            (_, Some("assistant")) if phase.as_deref() == Some("commentary") => continue,
             _ if tool_calls.is_some_and(|calls| !calls.is_empty()) => return Err(unsupported(&param, NO_TOOLS)),
             ("message", Some("user")) => Speaker::User,
             ("message", Some("assistant")) => Speaker::Assistant,
@@ -104,7 +112,8 @@ pub(super) fn add_to(request: &mut TaskRequest, param: &str, input: Input) -> Re
 
 /// Returns their text, and attaches their files.
 fn read_parts(request: &mut TaskRequest, param: &str, parts: Vec<Part>) -> Result<String, Problem> {
-    let mut texts = Vec::new();
+    let (mut texts, earlier_inline) = (Vec::new(), request.translated.inline_files.len());
+    let earlier_ids = request.files.as_ref().map_or(0, Vec::len);
     for (index, Part { kind, text, own_file, file, image_url }) in parts.into_iter().enumerate() {
         let param = format!("{param}.content[{index}]");
         match kind.as_str() {
@@ -116,6 +125,9 @@ fn read_parts(request: &mut TaskRequest, param: &str, parts: Vec<Part>) -> Resul
             _ => return Err(unsupported(&param, "send text, files or images")),
         }
     }
+    // Of two files with one name, the first listed keeps it, and that should be the later message's.
+    request.translated.inline_files.rotate_left(earlier_inline);
+    request.files.iter_mut().for_each(|files| files.rotate_left(earlier_ids));
     Ok(texts.join("\n"))
 }
 
@@ -127,7 +139,11 @@ fn attach(request: &mut TaskRequest, param: &str, file: FilePart, image: Option<
     let data = (file.file_data.as_deref().or(image))
         .ok_or_else(|| unsupported(param, "the gateway fetches no URL. Upload the file, or send it as base64"))?;
     let (media_type, base64) = data.split_once(";base64,").unwrap_or(("", data));
-    let unnamed = || media_type.split_once("image/").map_or("upload".to_owned(), |(_, kind)| format!("image.{kind}"));
+    // Not one name for all, or a follow-up's image would replace the one before.
+    let unnamed = || {
+        let stem = BuildHasherDefault::<DefaultHasher>::default().hash_one(base64) as u32;
+        media_type.split_once("image/").map_or(format!("upload-{stem:x}"), |(_, kind)| format!("image-{stem:x}.{kind}"))
+    };
     let (name, content) = (file.filename.unwrap_or_else(unnamed), InlineContent::Base64(base64.to_owned()));
     request.translated.inline_files.push(InlineFile { name, content });
     Ok(())

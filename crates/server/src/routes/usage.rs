@@ -11,10 +11,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use skillkeep_package::to_csv;
 use skillkeep_store::{Amount, Currency, DailyUsage, Price, UsageQuery};
-use skillkeep_tasks::Problem;
+use skillkeep_tasks::{Problem, find_skill};
 use utoipa::{IntoParams, ToSchema};
 
-use crate::app::AppState;
+use crate::app::{App, AppState};
 use crate::auth::Authenticated;
 use crate::body::{Query, download};
 use crate::error::{Result, invalid};
@@ -36,8 +36,8 @@ pub(super) struct Options {
     period: Period,
     /// An id, `vendor/name` or a name. A deleted skill will do.
     skill: Option<String>,
-    /// For a vendor: one customer.
-    tenant_id: Option<String>,
+    /// For a vendor: one customer's name or id.
+    customer: Option<String>,
     #[serde(default)]
     #[param(inline)]
     format: Format,
@@ -109,12 +109,22 @@ pub(super) async fn report(
     let (own_id, vendor_id) = (caller.require_tenant()?, caller.require_vendor().ok());
     let start = options.start.as_deref().map_or(Ok(0), |text| span("start", text).map(|span| span.0))?;
     let end = options.end.as_deref().map_or(Ok(i64::MAX), |text| span("end", text).map(|span| span.1))?;
-    if end < start {
-        return Err(invalid("end", "`end` is before `start`."));
+    if end <= start {
+        return Err(invalid("end", "`end` must be after `start`."));
     }
-    let tenant_id = if vendor_id.is_some() { options.tenant_id.as_deref() } else { Some(own_id) };
+    let tenant_id = match &options.customer {
+        Some(customer) => Some(own_customer(&app, own_id, customer).await?),
+        None => vendor_id.is_none().then(|| own_id.to_owned()),
+    };
+    let tenant_id = tenant_id.as_deref();
     let mut days = app.store().usage(UsageQuery { vendor_id, tenant_id, start, end }).await?;
-    days.retain(|day| options.skill.as_deref().is_none_or(|skill| is_of_skill(day, skill)));
+    if let Some(skill) = &options.skill {
+        days.retain(|day| is_of_skill(day, skill));
+        // A mistyped name must not pass for a bill of nothing.
+        if days.is_empty() {
+            find_skill(app.store(), own_id, skill).await.map_err(|problem| problem.at("skill"))?;
+        }
+    }
     // A row with nothing billed would show a customer that a model reviewed their request.
     days.retain(|day| vendor_id.is_some() || day.tasks > 0);
     let provider_currency = app.tasks.gateway.model.as_ref().and_then(|model| model.currency());
@@ -123,6 +133,21 @@ pub(super) async fn report(
         Format::Json => Json(UsageReport { object: "usage_report", data }).into_response(),
         Format::Csv => as_csv(&data, vendor_id.is_some()),
     })
+}
+
+/// The id of the caller, or of a tenant that it made or has granted a skill to.
+async fn own_customer(app: &App, own_id: &str, given: &str) -> Result<String> {
+    let store = app.store();
+    match store.tenant(given).await?.or(store.tenant_named(given.trim()).await?) {
+        Some(it)
+            if it.id == own_id
+                || it.maker_id.as_deref() == Some(own_id)
+                || store.has_granted(own_id, &it.id).await? =>
+        {
+            Ok(it.id)
+        }
+        _ => Err(Problem::not_found("customer").at("customer").into()),
+    }
 }
 
 fn is_of_skill(day: &DailyUsage, skill: &str) -> bool {
@@ -138,10 +163,15 @@ fn span(param: &str, text: &str) -> Result<(i64, i64)> {
     let span = match (day(text), day(&format!("{text}-01"))) {
         (Some(day), _) => between(day, day),
         (_, Some(first)) => between(first, first.last_of_month()),
-        // Fewer digits are more likely a year, or a date without hyphens.
-        _ => text.parse().ok().filter(|moment| *moment == 0 || text.len() > 8).map(|moment| (moment, moment)),
+        // Fewer digits are more likely a year or a date without hyphens, and more are milliseconds.
+        _ => text
+            .parse()
+            .ok()
+            .filter(|moment| *moment == 0 || (9..=10).contains(&text.len()))
+            .map(|moment| (moment, moment)),
     };
-    span.ok_or_else(|| {
+    // A year of two digits would be read as one in antiquity.
+    span.filter(|(start, _)| *start >= 0).ok_or_else(|| {
         invalid(param, format!("`{param}` is a day as 2026-12-31, a month as 2026-12, or Unix seconds."))
     })
 }

@@ -7,7 +7,7 @@ use skillkeep_sandbox::Sandbox;
 use crate::client::Client;
 use crate::exit::Exit;
 use crate::output::{Output, text};
-use crate::settings::SandboxArgs;
+use crate::settings::{ModelArgs, SandboxArgs};
 
 /// Webhook libraries refuse a signature that is five minutes old.
 const MAX_CLOCK_SKEW_SECONDS: i64 = 60;
@@ -17,8 +17,8 @@ fn check(name: &str, state: &str, detail: impl Into<String>) -> Value {
     json!({"check": name, "state": state, "detail": detail.into()})
 }
 
-pub(crate) async fn run(sandbox: SandboxArgs, client: &Client, output: Output) -> Result<Exit> {
-    let (mut checks, exit) = match client.get(&["me"]).await {
+pub(crate) async fn run(sandbox: SandboxArgs, model: ModelArgs, client: &Client, output: Output) -> Result<Exit> {
+    let (mut checks, mut exit) = match client.get(&["me"]).await {
         Ok(me) => (of_gateway(client, &me).await?, Exit::Done),
         Err(error) if Exit::of_error(&error) == Exit::Denied => {
             let advice = if client.key.is_empty() { "Set SKILLKEEP_API_KEY.".to_owned() } else { error.to_string() };
@@ -29,6 +29,14 @@ pub(crate) async fn run(sandbox: SandboxArgs, client: &Client, output: Output) -
             (vec![check("gateway", "failed", advice)], Exit::Unavailable)
         }
     };
+    if let Some(model) = model.model()? {
+        checks.push(if model.is_answering().await {
+            check("provider", "ok", format!("{} answers at {}.", model.name(), model.provider()))
+        } else {
+            exit = Exit::Unavailable;
+            check("provider", "failed", "It gave no answer. Check SKILLKEEP_MODEL_URL, _NAME and _KEY.")
+        });
+    }
     checks.push(match Sandbox::start(sandbox.settings(None)).await {
         Ok(_) => check("sandbox", "ok", "This machine can run `serve` and `skill try`."),
         Err(error) => check("sandbox", "warning", format!("Only `serve` and `skill try` need one here: {error}")),
@@ -72,7 +80,7 @@ async fn of_gateway(client: &Client, me: &Value) -> Result<Vec<Value>> {
         format!("{} within your reach.", cards.len()),
     ));
     for card in &cards {
-        let (name, grant) = (text(&card["name"]), &card["grant"]);
+        let (name, grant) = (format!("{}/{}", text(&card["vendor"]), text(&card["name"])), &card["grant"]);
         if grant["state"] == "held" {
             checks.push(check("grant", "warning", format!("{name} is held. Ask its vendor to release it.")));
         }

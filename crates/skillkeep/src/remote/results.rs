@@ -15,22 +15,11 @@ use crate::output::{Output, cell, inert, items, print, remark, table, text};
 
 /// Saves into `folder`. Without one, it saves only a task that has files, into a folder named after it.
 pub(super) async fn report(client: &Client, mut task: Value, folder: Option<&Path>, output: Output) -> Result<Exit> {
-    // First, so that a failure to save does not lose it.
     if !output.is_json && task["output"].is_object() {
         print(&answer(&task["output"]))?;
     }
-    let (id, mut saved) = (text(&task["id"]), Vec::new());
-    let own = items(&task["output"]["files"]).iter().map(|file| ("", file));
-    let all = own.chain(items(&task["twin"]["output"]["files"]).iter().map(|file| ("twin/", file)));
-    let files = Vec::from_iter(all.filter(|(_, file)| file["state"] == "intact" || file["state"] == "redacted"));
-    if let Some(folder) = folder.or((!files.is_empty()).then_some(Path::new(id))) {
-        let again = || format!("the results were not all saved. Try `skillkeep task wait {id} --out FOLDER`");
-        for (within, file) in files {
-            let content = client.download(&["files", text(&file["id"]), "content"]).await.with_context(again)?;
-            saved.push(save(folder, &format!("{within}{}", text(&file["name"])), &content).with_context(again)?);
-        }
-        saved.push(save(folder, "task.json", format!("{task:#}\n").as_bytes()).with_context(again)?);
-    }
+    let (id, mut saved) = (text(&task["id"]).to_owned(), Vec::new());
+    let saving = save_all(client, &task, folder, &mut saved).await;
     if output.is_json {
         task["saved"] = saved.into();
         output.either(&task, "")?;
@@ -40,7 +29,21 @@ pub(super) async fn report(client: &Client, mut task: Value, folder: Option<&Pat
         let cause = task["error"]["message"].as_str().map(|message| format!(": {message}")).unwrap_or_default();
         remark(&format!("{id} {}{cause}", text(&task["status"])));
     }
+    saving.with_context(|| format!("the results were not all saved. Try `skillkeep task wait {id} --out FOLDER`"))?;
     Ok(Exit::of_task(&task))
+}
+
+async fn save_all(client: &Client, task: &Value, folder: Option<&Path>, saved: &mut Vec<String>) -> Result<()> {
+    let own = items(&task["output"]["files"]).iter().map(|file| ("", file));
+    let all = own.chain(items(&task["twin"]["output"]["files"]).iter().map(|file| ("twin/", file)));
+    let files = Vec::from_iter(all.filter(|(_, file)| file["state"] == "intact" || file["state"] == "redacted"));
+    let Some(folder) = folder.or((!files.is_empty()).then_some(Path::new(text(&task["id"])))) else { return Ok(()) };
+    for (within, file) in files {
+        let content = client.download(&["files", text(&file["id"]), "content"]).await?;
+        saved.push(save(folder, &format!("{within}{}", text(&file["name"])), &content)?);
+    }
+    saved.push(save(folder, "task.json", format!("{task:#}\n").as_bytes())?);
+    Ok(())
 }
 
 /// The text, or a table of the results where there is none.

@@ -156,8 +156,8 @@ pub(crate) async fn run(command: HostedCommand) -> Result<()> {
 pub(crate) async fn push(client: &Client, path: &Path, make_default: bool) -> Result<(Package, Value)> {
     let package = Package::read(&Upload::from_path(path)?)?;
     let (name, form) = (&package.card.name, form("files", vec![("skill.zip".to_owned(), package.to_zip()?)]));
-    let is_hosted =
-        client.list(&["skills"]).await?.iter().any(|skill| skill["name"] == *name && skill["grant"].is_null());
+    let (me, skills) = (client.get(&["me"]).await?, client.list(&["skills"]).await?);
+    let is_hosted = skills.iter().any(|skill| skill["name"] == *name && skill["vendor"] == me["tenant"]["name"]);
     let mut version = if is_hosted {
         client.upload(&["skills", name, "versions"], form.text("default", make_default.to_string())).await?
     } else {

@@ -1,11 +1,12 @@
 //! A task as the command line gives it.
 
 use std::io::Read;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use clap::Args;
 use serde_json::{Value, json};
+use skillkeep_package::Schema;
 
 use super::files::upload;
 use crate::client::Client;
@@ -34,61 +35,83 @@ pub(crate) struct TaskArgs {
 }
 
 impl TaskArgs {
-    /// Uploads the files, and returns the request.
-    pub(crate) async fn request(self, client: &Client, skill: &str) -> Result<Value> {
+    /// Sends it in the background, with these other fields. If it is not accepted, its uploads are deleted again.
+    pub(crate) async fn submit(self, client: &Client, skill: &str, mut request: Value) -> Result<Value> {
+        (request["skill"], request["background"]) = (skill.into(), true.into());
+        let mut uploads = Vec::new();
+        let accepted = async {
+            self.fill(client, &mut request, &mut uploads).await?;
+            client.post(&["tasks"], request).await
+        }
+        .await;
+        // If the reply was lost, there may be a task that needs them.
+        if accepted.as_ref().is_err_and(|error| !error.is::<reqwest::Error>()) {
+            for id in &uploads {
+                client.delete(&["files", id]).await.ok();
+            }
+        }
+        accepted
+    }
+
+    async fn fill(self, client: &Client, request: &mut Value, uploads: &mut Vec<String>) -> Result<()> {
         let Self { input, file, collect, operation, mut case, cases } = self;
         ensure!(
             input.is_some() || !case.is_empty() || cases.is_some(),
             "give the task in words, or --case, or --cases"
         );
-        // First, so that a wrong name uploads nothing.
-        let card = client.get(&["skills", skill.split('@').next().unwrap_or(skill)]).await?;
+        let card = client.get(&["skills", text(&request["skill"]).split('@').next().unwrap_or_default()]).await?;
+        let mut send = async |path: &Path| {
+            let id = text(&upload(client, path).await?["id"]).to_owned();
+            uploads.push(id.clone());
+            Ok::<_, anyhow::Error>(id)
+        };
         let mut files = Vec::new();
         for given in &file {
             let (source, place) =
                 given.rfind("=/").map_or((&**given, None), |at| (&given[..at], Some(&given[at + 1..])));
-            files.push((source, upload(client, source.as_ref()).await?, place));
+            files.push((Path::new(source), send(source.as_ref()).await?, place));
         }
-        if let Some(mut input) = input {
-            if input == "-" {
-                let mut bytes = Vec::new();
-                std::io::stdin().read_to_end(&mut bytes)?;
-                input = encoding_rs::UTF_8.decode(&bytes).0.into_owned();
-            }
-            let files = Vec::from_iter(files.iter().map(|(_, file, place)| json!({"id": file["id"], "path": place})));
-            return Ok(json!({"skill": skill, "input": input, "files": files, "collect": collect}));
+        if let Some(input) = input {
+            request["input"] = if input == "-" { read_input()? } else { input }.into();
+            request["files"] = files.iter().map(|(_, id, place)| json!({"id": id, "path": place})).collect();
+            request["collect"] = collect.into();
+            return Ok(());
         }
-        let operation = match (operation, items(&card["operations"])) {
-            (Some(name), _) => name,
-            (None, [only]) => text(&only["name"]).to_owned(),
-            (None, []) => bail!("the skill has no operations, so give the task in words"),
-            (None, all) => {
-                bail!("choose an --operation: {}", Vec::from_iter(all.iter().map(|it| text(&it["name"]))).join(", "))
+        let name = operation.map_or_else(|| only_operation(&card), Ok)?;
+        if let Some(operation) = items(&card["operations"]).iter().find(|it| it["name"] == name) {
+            let (schema, mut unused) = (Schema::parse(&name, &operation["input"].to_string())?, files.clone());
+            let mut id_of = |given: &str| {
+                let by_path = files.iter().find(|(source, ..)| *source == Path::new(given));
+                let found = by_path.or_else(|| files.iter().find(|(source, ..)| source.ends_with(given)));
+                unused.retain(|file| Some(file) != found);
+                found.map_or(given, |(_, id, _)| id).to_owned()
+            };
+            case.iter_mut().for_each(|case| schema.replace_file_fields(case, &mut id_of));
+            if let Some((source, ..)) = unused.first() {
+                bail!("no valid case names {} in a file field", source.display());
             }
-        };
-        for (source, file, _) in &files {
-            let count: usize =
-                case.iter_mut().map(|case| replace(case, &[source, text(&file["filename"])], &file["id"])).sum();
-            (count > 0).then_some(()).with_context(|| format!("no case names the file {source}"))?;
         }
-        Ok(match cases {
-            Some(path) => {
-                json!({"skill": skill, "operation": operation, "cases_file": upload(client, &path).await?["id"]})
-            }
-            None => json!({"skill": skill, "operation": operation, "cases": case}),
-        })
+        request["operation"] = name.into();
+        match cases {
+            Some(path) => request["cases_file"] = send(&path).await?.into(),
+            None => request["cases"] = case.into(),
+        }
+        Ok(())
     }
 }
 
-/// Puts the id in place of each of the names, and returns how often.
-fn replace(value: &mut Value, names: &[&str], id: &Value) -> usize {
-    match value {
-        Value::Array(values) => values.iter_mut().map(|it| replace(it, names, id)).sum(),
-        Value::Object(fields) => fields.values_mut().map(|it| replace(it, names, id)).sum(),
-        Value::String(text) if names.contains(&text.as_str()) => {
-            value.clone_from(id);
-            1
-        }
-        _ => 0,
+fn only_operation(card: &Value) -> Result<String> {
+    match Vec::from_iter(items(&card["operations"]).iter().map(|it| text(&it["name"])))[..] {
+        [only] => Ok(only.to_owned()),
+        [] => bail!("the skill has no operations, so give the task in words"),
+        ref names => bail!("choose an --operation: {}", names.join(", ")),
     }
+}
+
+fn read_input() -> Result<String> {
+    let mut bytes = Vec::new();
+    std::io::stdin().read_to_end(&mut bytes)?;
+    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
+    ensure!(!is_malformed, "standard input is not UTF-8");
+    Ok(text.into_owned())
 }

@@ -1,8 +1,9 @@
 //! `skillkeep run` and `skillkeep task`
 
+use std::io::IsTerminal;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 use clap::{Args, Subcommand};
 use serde_json::json;
 
@@ -62,7 +63,7 @@ pub(crate) enum TaskCommand {
     },
     /// Cancel a task
     Cancel { id: String },
-    /// Delete a task and the files that it returned
+    /// Delete a task and the files that it returned. For those that you attached, see `file delete`
     Delete { id: String },
 }
 
@@ -72,19 +73,22 @@ pub(crate) async fn run(RunArgs { skill, task, previous, out, background, remote
         if let Some(folder) = &out {
             std::fs::create_dir_all(folder).with_context(|| format!("cannot make {}", folder.display()))?;
         }
-        let mut request = task.request(client, &skill).await?;
-        (request["background"], request["previous_task"]) = (true.into(), previous.into());
-        request["stream_text"] = (!background && std::io::IsTerminal::is_terminal(&std::io::stderr())).into();
-        let (stop, accepted) = (stop_signal()?, client.post(&["tasks"], request).await?);
+        let is_watched = !background && std::io::stderr().is_terminal();
+        let options = json!({"previous_task": previous, "stream_text": is_watched});
+        let (stop, accepted) = (stop_signal()?, task.submit(client, &skill, options).await?);
         let id = text(&accepted["id"]);
         if background {
             return output.either(&accepted, id).map(|()| Exit::Done);
         }
-        let ended = tokio::select! {
-            ended = progress::follow(client, id, !output.is_json) => ended?,
-            () = stop => client.post(&["tasks", id, "cancel"], json!({})).await?,
+        let to_its_end = async {
+            let ended = tokio::select! {
+                ended = progress::follow(client, id, !output.is_json) => ended?,
+                () = stop => client.post(&["tasks", id, "cancel"], json!({})).await?,
+            };
+            results::report(client, ended, out.as_deref(), output).await
         };
-        results::report(client, ended, out.as_deref(), output).await
+        // Its exit code must not say "try again", as that would pay twice.
+        to_its_end.await.map_err(|error| anyhow!("{error:#}"))
     };
     remote.run(work).await
 }

@@ -5,9 +5,9 @@ use clap::Args;
 use reqwest::Method;
 use serde_json::json;
 
-use super::{RemoteArgs, tenants};
+use super::RemoteArgs;
 use crate::client::Client;
-use crate::output::{Columns, Output, items, print, write};
+use crate::output::{Columns, Output, items, print, text, write};
 
 const USAGE: Columns<'_> = &[
     ("period", "/period"),
@@ -23,6 +23,7 @@ const USAGE: Columns<'_> = &[
     ("in", "/provider_currency"),
 ];
 const BUDGET: Columns<'_> = &[
+    ("vendor", "/vendor"),
     ("skill", "/name"),
     ("state", "/grant/state"),
     ("tasks left", "/grant/remaining/tasks"),
@@ -56,17 +57,13 @@ pub(crate) struct UsageArgs {
 
 pub(crate) async fn run(UsageArgs { start, end, period, skill, customer, csv, remote }: UsageArgs) -> Result<()> {
     let work = async |client: &Client, output: Output| {
-        let tenant_id = match &customer {
-            Some(customer) => Some(tenants::find(client, Some(customer)).await?),
-            None => None,
-        };
         let format = csv.then(|| "csv".to_owned());
         let options = [
             ("start", start),
             ("end", end),
             ("period", Some(period)),
-            ("skill", skill),
-            ("tenant_id", tenant_id),
+            ("skill", skill.clone()),
+            ("customer", customer),
             ("format", format),
         ];
         let query = Vec::from_iter(options.iter().filter_map(|(name, value)| Some((*name, value.as_deref()?))));
@@ -75,11 +72,15 @@ pub(crate) async fn run(UsageArgs { start, end, period, skill, customer, csv, re
             return write(&client.send(request).await?.bytes().await?);
         }
         let (mut report, mut cards) = (client.json(request).await?, client.list(&["skills"]).await?);
-        cards.retain(|card| card["grant"].is_object());
+        let is_named = |card: &serde_json::Value, skill: &str| {
+            let full_name = format!("{}/{}", text(&card["vendor"]), text(&card["name"]));
+            card["id"] == skill || card["name"] == skill || full_name.to_lowercase() == skill.to_lowercase()
+        };
+        cards.retain(|card| card["grant"].is_object() && skill.as_deref().is_none_or(|skill| is_named(card, skill)));
         if output.is_json {
             report["budgets"] = cards
                 .iter()
-                .map(|card| json!({"skill_id": card["id"], "name": card["name"], "grant": card["grant"]}))
+                .map(|card| json!({"skill_id": card["id"], "vendor": card["vendor"], "name": card["name"], "grant": card["grant"]}))
                 .collect();
             return output.either(&report, "");
         }

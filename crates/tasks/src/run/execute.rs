@@ -45,7 +45,15 @@ pub(super) async fn execute(gateway: Arc<Gateway>, (job, happenings): (Arc<Job>,
         gateway.report(&job.lease, true, Report::failed_script(reason)).await?;
     }
     let (decisions, received) = overseer.finish();
-    Ok(Ran { output: output.map_err(explain), decisions, received, twin, record, told: Default::default() })
+    Ok(Ran {
+        output: output.map_err(explain),
+        decisions,
+        received,
+        twin,
+        record,
+        told: Default::default(),
+        spoken: Default::default(),
+    })
 }
 
 async fn rewrite(gateway: &Gateway, job: &Job, input: &str) -> Result<String> {

@@ -19,7 +19,7 @@ use self::filtering::Told;
 use crate::catalog::Hosted;
 use crate::layer::{last, stage};
 use crate::plan::Plan;
-use crate::{Gateway, Result, Terms, canary};
+use crate::{Gateway, Result, Spoken, Terms, canary};
 
 struct Job {
     lease: Lease,
@@ -53,6 +53,7 @@ struct Ran {
     twin: Option<Twin>,
     record: RawRecord,
     told: Told,
+    spoken: Spoken,
 }
 
 /// The filter is outermost: it alone makes the task's ending, so nothing is stored for a customer without it.

@@ -13,7 +13,7 @@ use super::filtering::{Told, filtered};
 use super::{Happening, Happenings, Job, Ran};
 use crate::findings::Report;
 use crate::layer::Next;
-use crate::{Gateway, Result};
+use crate::{Gateway, Result, Spoken};
 
 /// Each event is a commit, so text gathers this long between two.
 const TEXT_INTERVAL: Duration = Duration::from_millis(40);
@@ -26,6 +26,7 @@ struct Follower<'a> {
     has_counted: bool,
     text: LiveText,
     told: Told,
+    spoken: Spoken,
 }
 
 pub(super) async fn redact_progress(
@@ -34,11 +35,12 @@ pub(super) async fn redact_progress(
     next: Next<(Arc<Job>, Happenings), Ran>,
 ) -> Result<(Ran, Trace)> {
     let (sender, receiver) = mpsc::unbounded_channel();
-    let (raw_steps, trace, text, told) = Default::default();
-    let mut follower = Follower { gateway: &gateway, job: &job, raw_steps, trace, has_counted: false, text, told };
+    let (raw_steps, trace, text, told, spoken) = Default::default();
+    let mut follower =
+        Follower { gateway: &gateway, job: &job, raw_steps, trace, has_counted: false, text, told, spoken };
     let (mut ran, ()) = tokio::try_join!(next.oneshot((job.clone(), sender)), follower.follow(receiver))?;
     ran.record.add_steps(&follower.raw_steps);
-    Ok((Ran { told: follower.told, ..ran }, follower.trace))
+    Ok((Ran { told: follower.told, spoken: follower.spoken, ..ran }, follower.trace))
 }
 
 impl Follower<'_> {
@@ -74,6 +76,7 @@ impl Follower<'_> {
         })
         .await?;
         for delta in deltas {
+            self.spoken.add(&delta);
             self.send(Progress::Text, delta.encrypt(&self.gateway.store.keyring, &self.job.lease.id)?).await?;
         }
         Ok(true)

@@ -18,7 +18,7 @@ pub(super) async fn filter_and_project(
     job: Arc<Job>,
     next: Next<Arc<Job>, (Ran, Trace)>,
 ) -> Result<Ending> {
-    let (Ran { output, decisions, mut received, twin, mut record, mut told }, trace) =
+    let (Ran { output, decisions, mut received, twin, mut record, mut told, mut spoken }, trace) =
         next.oneshot(job.clone()).await?;
     let error = output.as_ref().err().map(|problem| problem.to_json().to_string());
     let has_skill_failed = output.as_ref().is_err_and(|problem| problem.code == Code::SkillFailed);
@@ -34,13 +34,18 @@ pub(super) async fn filter_and_project(
         }
     };
     let text = output.as_ref().map(Output::text).filter(|text| !text.is_empty());
-    let answer_digest = text.map(|text| gateway.store.answer_digest(&job.lease, text)).transpose()?;
+    let answer_digests = text.map(|text| {
+        spoken.end(text);
+        let digest = |text| gateway.store.answer_digest(&job.lease, text);
+        Ok::<_, StoreError>((digest(text)?, digest(spoken.text())?))
+    });
+    let answer_digests = answer_digests.transpose()?;
     let (keyring, stack) = (&gateway.store.keyring, skillkeep_agent::stack(gateway.model.as_ref()));
     let (released, files) = Release { output, trace, twin, stack }.project(job.lease.tier);
     let released = (Content::Released, released.encrypt(keyring, &job.lease.id)?);
     let contents = vec![released, (Content::Raw, record.encrypt(keyring, &job.lease.id)?)];
     let files = write_files(&gateway.store, files).await?;
-    Ok(Ending { error, decisions, answer_digest, received, has_skill_failed, contents, files })
+    Ok(Ending { error, decisions, answer_digests, received, has_skill_failed, contents, files })
 }
 
 /// Adds the filtered results as a file, if the cases came in one.

@@ -3,10 +3,10 @@ use std::sync::Arc;
 use skillkeep_store::{Announcement, Idempotency, Lease, RETRY_SECONDS, Sending, Store, new_id};
 use tower::ServiceExt;
 
-use super::planning::{MAX_FILES, MAX_INPUT_TEXT_BYTES, MAX_TURNS, within_limit};
+use super::planning::{MAX_FILES, MAX_INPUT_TEXT_BYTES, within_limit};
 use super::{Admitted, Submission, cases, follow_up, planning, task_id_of};
 use crate::layer::Next;
-use crate::{Gateway, Problem, Repeats, Result, TaskRequest, access};
+use crate::{Code, Gateway, MAX_TURNS, Problem, Repeats, Result, TaskRequest, access};
 
 pub(super) async fn admit(
     gateway: Arc<Gateway>,
@@ -21,11 +21,16 @@ pub(super) async fn admit(
     {
         return task_id_of(repeated, &id);
     }
+    let first_try = idempotency.as_ref().filter(|it| it.sending == Sending::FirstTry).map(|it| it.key_digest.clone());
     let has_inline_files = !request.translated.inline_files.is_empty();
-    let admitted = async { next.oneshot(check(&gateway, &id, tenant_id, request, idempotency).await?).await }.await;
+    let admitted =
+        async { next.oneshot(check(&gateway, &id, tenant_id.clone(), request, idempotency).await?).await }.await;
     if has_inline_files && admitted.as_ref().ok() != Some(&id) {
         // A failure is logged, and the files then expire like any others.
         store.discard_files_of(&id).await.map_err(Problem::from).ok();
+    }
+    if let (Some(key_digest), Err(Problem { code: Code::RateLimited, .. })) = (first_try, &admitted) {
+        store.forget_ended_try(&tenant_id, &key_digest).await?;
     }
     admitted
 }

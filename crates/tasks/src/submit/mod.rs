@@ -77,6 +77,9 @@ fn task_id_of(admission: Admission, new_id: &str) -> Result<String> {
             Err(Code::IdempotencyKeyReused
                 .because("This Idempotency-Key was used with another body in the last 24 hours."))
         }
+        Admission::Deleted => {
+            Err(Code::IdempotencyKeyReused.because("This Idempotency-Key names a task that was deleted."))
+        }
         Admission::Refused(refusal) => Err(refusal.into()),
     }
 }

@@ -11,7 +11,6 @@ use crate::{Code, Problem, Result, TaskRequest};
 
 pub(super) const MAX_INPUT_TEXT_BYTES: usize = 1 << 20;
 pub(super) const MAX_FILES: usize = 200;
-pub(super) const MAX_TURNS: usize = 2_000;
 const MAX_METADATA_BYTES: usize = 16 << 10;
 
 pub(super) fn invalid(param: &str, message: &str) -> Problem {
