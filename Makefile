@@ -1,4 +1,4 @@
-.PHONY: demo test lint bench bench-guard bench-workpath train fuzz local-model setup clients
+.PHONY: demo test lint bench bench-guard bench-workpath bench-console train fuzz local-model setup clients
 
 export PATH := $(PATH):$(HOME)/.cargo/bin
 LINTERS := target/linters
@@ -30,6 +30,9 @@ bench-workpath: setup $(LEARNER)/bin/f2py
 	cargo bench --locked --package skillkeep-guard --bench probes
 	cargo bench --locked --package skillkeep --bench workpath -- $(abspath $(LEARNER))/bin/python
 
+bench-console: setup
+	cargo bench --locked --package skillkeep --bench console
+
 train: setup
 	cargo run --locked --release --package skillkeep-guard --example train -- weights $(abspath $(DATA))
 
@@ -44,8 +47,9 @@ local-model:
 setup:
 	@scripts/setup.sh
 
-# The real SDKs, and schemathesis, that tests drive the gateway with.
+# The real SDKs, the browser and schemathesis, which tests drive the gateway with.
 clients: $(CLIENTS)/requirements.txt
+	@scripts/setup.sh browser
 
 $(CLIENTS)/requirements.txt: tests/clients/requirements.txt
 	python3 -m venv $(CLIENTS)

@@ -34,6 +34,13 @@ CREATE TABLE api_keys (
 );
 CREATE INDEX api_keys_by_tenant ON api_keys (tenant_id, id);
 
+-- The console's sessions. `key_id` is an API key's id, or the digest of the operator's key.
+CREATE TABLE sessions (
+    digest TEXT PRIMARY KEY,
+    key_id TEXT NOT NULL,
+    expires_at BIGINT NOT NULL
+);
+
 CREATE TABLE skills (
     id TEXT PRIMARY KEY,
     vendor_id TEXT NOT NULL REFERENCES tenants (id),
@@ -184,11 +191,35 @@ CREATE TABLE ledger (
     twin_output_tokens BIGINT NOT NULL DEFAULT 0,
     -- What the provider charges for all four, in billionths of its currency.
     cost BIGINT NOT NULL DEFAULT 0,
-    -- JSON: the price when the task was accepted.
-    price TEXT
+    -- JSON: the price when the task was accepted, or ''.
+    price TEXT NOT NULL DEFAULT '',
+    -- 1 once it is added to `ledger_days`. It never changes after that.
+    is_summed BIGINT NOT NULL DEFAULT 0
 );
-CREATE INDEX ledger_by_grant ON ledger (skill_id, tenant_id, created_at, tasks, decisions, millibits, reserved_millibits);
-CREATE INDEX ledger_by_tenant ON ledger (tenant_id, created_at);
+CREATE INDEX ledger_by_tenant
+    ON ledger (tenant_id, is_summed, created_at, skill_id, tasks, decisions, millibits, reserved_millibits);
+CREATE INDEX ledger_by_skill ON ledger (skill_id, is_summed, created_at);
+CREATE INDEX ledger_unsummed ON ledger (created_at) WHERE is_summed = 0;
+
+-- The ledger's sums by day in UTC, so that a budget or a bill need not read every task.
+CREATE TABLE ledger_days (
+    tenant_id TEXT NOT NULL,
+    skill_id TEXT NOT NULL,
+    created_at BIGINT NOT NULL,
+    price TEXT NOT NULL,
+    tasks BIGINT NOT NULL,
+    decisions BIGINT NOT NULL,
+    millibits BIGINT NOT NULL,
+    billed_tasks BIGINT NOT NULL,
+    billed_decisions BIGINT NOT NULL,
+    input_tokens BIGINT NOT NULL,
+    output_tokens BIGINT NOT NULL,
+    twin_input_tokens BIGINT NOT NULL,
+    twin_output_tokens BIGINT NOT NULL,
+    cost BIGINT NOT NULL,
+    PRIMARY KEY (tenant_id, skill_id, created_at, price)
+);
+CREATE INDEX ledger_days_by_skill ON ledger_days (skill_id, created_at);
 
 -- The short pieces of a skill that a customer has received. Like the ledger, it outlives the grant.
 CREATE TABLE received_pieces (
@@ -223,11 +254,13 @@ CREATE TABLE findings (
     created_at BIGINT NOT NULL,
     -- A digest of what it is about, if that is to be told only once in a while.
     topic TEXT,
-    expires_at BIGINT
+    expires_at BIGINT,
+    -- That of its task, whose files its evidence names. It outlives the task.
+    version BIGINT
 );
 CREATE INDEX findings_expiring ON findings (expires_at) WHERE expires_at IS NOT NULL;
 CREATE INDEX findings_by_topic ON findings (skill_id, topic, created_at) WHERE topic IS NOT NULL;
-CREATE INDEX findings_by_skill ON findings (skill_id, id);
+CREATE INDEX findings_by_skill ON findings (skill_id, id, tenant_id);
 CREATE INDEX findings_by_grant ON findings (skill_id, tenant_id, kind, created_at);
 
 -- Each distinct answer that a customer has received. `operation` is empty for a shielded script's run.

@@ -26,3 +26,14 @@ if ! has cargo; then
     echo "Installing Rust."
     curl --proto '=https' --tlsv1.2 -sSf https://sh.rustup.rs | sh -s -- -y --no-modify-path
 fi
+
+# For the console's tests. Ubuntu has Chromium only as a snap, so there Playwright brings its own.
+if [ "${1:-}" = browser ] && ! has chromium && ! has google-chrome; then
+    if grep -qx ID=debian /etc/os-release; then
+        echo "Installing Chromium."
+        as_root apt-get update -qq
+        as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends chromium
+    else
+        target/clients/bin/playwright install --with-deps --only-shell chromium
+    fi
+fi

@@ -7,6 +7,7 @@ mod budgets;
 mod case_files;
 mod client_commands;
 mod commands;
+mod console;
 mod defences;
 mod examples;
 mod exposure;

@@ -153,7 +153,7 @@ async fn every_route_answers_each_role_as_listed() {
 }
 
 #[tokio::test]
-async fn the_document_is_its_snapshot_and_its_page_needs_nothing_else() {
+async fn the_document_is_its_snapshot_and_its_page_needs_nothing_from_outside() {
     let app = TestApp::start().await;
     let (document, snapshot) = (document(&app).await, repository().join("docs/openapi.json"));
     let written = format!("{document:#}\n");
@@ -170,7 +170,7 @@ async fn the_document_is_its_snapshot_and_its_page_needs_nothing_else() {
 
     let page = Reply::of(app.operator.request_at_root(Method::GET, "/docs")).await.text();
     document["paths"].as_object().unwrap().keys().for_each(|path| assert_has(&page, path));
-    assert_lacks(&page, &["<script", "src=", "//"]);
+    assert_lacks(&page, &["<script", "//"]);
     for link in lazy_regex::regex!(r##"href="#([^"]+)""##).captures_iter(&page) {
         assert_has(&page, &format!("id=\"{}\"", &link[1]));
     }

@@ -37,9 +37,9 @@ impl From<Period> for String {
 /// Null is no limit. With no window, the budget never renews.
 #[derive(Debug, Clone, Serialize, ToSchema)]
 pub struct Limits {
-    pub(crate) tasks: Option<u64>,
-    pub(crate) decisions: Option<u64>,
-    pub(crate) bits: Option<u64>,
+    pub tasks: Option<u64>,
+    pub decisions: Option<u64>,
+    pub bits: Option<u64>,
     #[schema(value_type = Option<String>, examples("30d"))]
     pub(crate) window: Option<Period>,
     #[schema(value_type = Option<u32>, minimum = 1)]
@@ -67,9 +67,9 @@ pub struct GrantLimits {
 /// What is left of a budget within its window. `null` is no limit.
 #[derive(Serialize, ToSchema)]
 pub struct Remaining {
-    tasks: Option<u64>,
-    decisions: Option<u64>,
-    bits: Option<u64>,
+    pub tasks: Option<u64>,
+    pub decisions: Option<u64>,
+    pub bits: Option<u64>,
 }
 
 fn given<'de, T: Deserialize<'de>, D: Deserializer<'de>>(deserializer: D) -> Result<Option<T>, D::Error> {
@@ -90,6 +90,11 @@ impl GrantLimits {
 }
 
 impl Limits {
+    /// As it was written.
+    pub fn window(&self) -> Option<&str> {
+        self.window.as_ref().map(|window| window.text.as_str())
+    }
+
     pub fn remaining(&self, used: &Used) -> Remaining {
         let left = |limit: Option<u64>, used: u64| limit.map(|limit| limit.saturating_sub(used));
         Remaining {

@@ -9,12 +9,14 @@ use tower_http::request_id::{MakeRequestUuid, PropagateRequestIdLayer, SetReques
 use tower_http::trace::TraceLayer;
 
 use crate::error::ApiError;
-use crate::{Oidc, auth, mcp, openai, openapi, routes};
+use crate::{Oidc, auth, console, mcp, openai, openapi, routes};
 
 pub struct App {
     pub tasks: Tasks,
     pub operator_key_digest: String,
     pub oidc: Option<Oidc>,
+    /// Whether a link can sign its visitor in. On a lasting gateway, that could trick a vendor into a stranger's account.
+    pub has_sign_in_links: bool,
 }
 
 pub(crate) type AppState = axum::extract::State<Arc<App>>;
@@ -38,6 +40,7 @@ pub fn router(app: App) -> Router {
         .layer(PropagateRequestIdLayer::x_request_id());
     let faces = routes::all().merge(openai::all()).merge(mcp::all());
     openapi::with_document(faces.route_layer(middleware::from_fn_with_state(app.clone(), auth::authenticate)))
+        .merge(console::router(&app))
         .fallback(async || ApiError::from(Problem::not_found("route")))
         .method_not_allowed_fallback(async || {
             ApiError::from(Code::MethodNotAllowed.because("This route has no such method."))

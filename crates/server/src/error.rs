@@ -53,6 +53,8 @@ impl IntoResponse for ApiError {
         if status == StatusCode::CONFLICT || matches!(self.0.code, Code::SkillFailed | Code::ModelFailed) {
             headers.insert("x-should-retry", HeaderValue::from_static("false"));
         }
+        // For the console, which shows it as a page.
+        response.extensions_mut().insert(self.0);
         response
     }
 }

@@ -3,6 +3,7 @@
 mod app;
 mod auth;
 mod body;
+mod console;
 mod error;
 mod list;
 mod mcp;

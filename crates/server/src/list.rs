@@ -39,10 +39,10 @@ enum Order {
 #[derive(Serialize, ToSchema)]
 pub(crate) struct List<T> {
     object: &'static str,
-    data: Vec<T>,
-    first_id: Option<String>,
-    last_id: Option<String>,
-    has_more: bool,
+    pub data: Vec<T>,
+    pub first_id: Option<String>,
+    pub last_id: Option<String>,
+    pub has_more: bool,
 }
 
 #[derive(Serialize, ToSchema)]

@@ -2,15 +2,13 @@
 
 use std::sync::Arc;
 
-use axum::response::Html;
 use axum::{Extension, Json, Router};
 use serde_json::{Value, json};
-use skillkeep_tasks::{ErrorView, Problem};
+use skillkeep_tasks::ErrorView;
 use utoipa::OpenApi;
 use utoipa_axum::router::{OpenApiRouter, UtoipaMethodRouter};
 use utoipa_axum::routes;
 
-use crate::error::Result;
 use crate::{App, reference};
 
 pub(crate) type Routes = OpenApiRouter<Arc<App>>;
@@ -104,6 +102,6 @@ async fn document(Extension(document): Document) -> Json<Value> {
 
 /// Read this document as a page
 #[utoipa::path(get, path = "/docs", responses((status = 200, body = String, content_type = "text/html")))]
-async fn reference_page(Extension(document): Document) -> Result<Html<String>> {
-    Ok(Html(reference::page(&document).map_err(Problem::internal)?))
+async fn reference_page(Extension(document): Document) -> maud::Markup {
+    reference::page(&document)
 }

@@ -2,130 +2,107 @@
 
 use std::collections::BTreeMap;
 
-use askama::Template;
+use maud::{Markup, html};
 use serde_json::Value;
 
-#[derive(Template)]
-#[template(path = "reference.html")]
-struct Page<'a> {
-    description: &'a str,
-    /// By tag.
-    groups: BTreeMap<&'a str, Vec<Operation<'a>>>,
-    schemas: Vec<Schema<'a>>,
-}
+use crate::console::{document, items, prose, text};
 
-struct Operation<'a> {
-    method: String,
-    path: &'a str,
-    summary: &'a str,
-    description: &'a str,
-    rows: Vec<Row>,
-}
-
-struct Schema<'a> {
-    name: &'a str,
-    description: &'a str,
-    shape: Vec<Word>,
-    rows: Vec<Row>,
-}
-
-struct Row {
-    name: String,
-    is_required: bool,
-    shape: Vec<Word>,
-    description: String,
-}
-
-struct Word {
-    text: String,
-    is_schema: bool,
-}
-
-pub(crate) fn page(document: &Value) -> askama::Result<String> {
-    let (schemas, mut groups) = (&document["components"]["schemas"], BTreeMap::<_, Vec<_>>::new());
-    for (path, item) in entries(&document["paths"]) {
-        for (method, it) in entries(item) {
-            let (summary, description) = (text(&it["summary"]), text(&it["description"]));
-            let operation = Operation { method: method.to_uppercase(), path, summary, description, rows: exchange(it) };
-            groups.entry(text(&it["tags"][0])).or_default().push(operation);
+pub(crate) fn page(api: &Value) -> Markup {
+    let (schemas, mut groups) = (&api["components"]["schemas"], BTreeMap::<_, Vec<_>>::new());
+    for (path, item) in entries(&api["paths"]) {
+        for (method, operation) in entries(item) {
+            groups.entry(text(&operation["tags"][0])).or_default().push((method, path, operation));
         }
     }
-    let schemas = (entries(schemas).filter(|(name, _)| !name.starts_with("List_")))
-        .map(|(name, it)| Schema {
-            name,
-            description: text(&it["description"]),
-            shape: shape(it),
-            rows: fields(it, schemas),
-        })
-        .collect();
-    Page { description: text(&document["info"]["description"]), groups, schemas }.render()
-}
-
-fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
+    let body = html! { main.reference {
+        h1 { "Skillkeep API" }
+        p { (prose(text(&api["info"]["description"]))) " A refusal is an " (link("Error")) " in the field " code { "error" } "." }
+        nav.row aria-label="Contents" {
+            @for tag in groups.keys() { (link(tag)) }
+            (link("objects"))
+            a href="/openapi.json" { "openapi.json" }
+        }
+        @for (tag, operations) in &groups {
+            section.panel #(tag) {
+                h2 { (tag) }
+                @for (method, path, operation) in operations {
+                    details {
+                        summary { b { (method.to_uppercase()) } " " code { (path) } " " span.quiet { (text(&operation["summary"])) } }
+                        p { (prose(text(&operation["description"]))) }
+                        table { (exchange(operation)) }
+                    }
+                }
+            }
+        }
+        h2 #objects { "objects" }
+        @for (name, schema) in entries(schemas).filter(|(name, _)| !name.starts_with("List_")) {
+            section.panel #(name) {
+                h3 { (name) }
+                p { (prose(text(&schema["description"]))) " " span.quiet { (shape(schema)) } }
+                table { (fields(schema, schemas)) }
+            }
+        }
+    }};
+    document("API", html! {}, body)
 }
 
 fn entries(object: &Value) -> impl Iterator<Item = (&str, &Value)> {
     object.as_object().into_iter().flatten().map(|(name, value)| (name.as_str(), value))
 }
 
-fn items(list: &Value) -> &[Value] {
-    list.as_array().map_or(&[], Vec::as_slice)
-}
-
 fn referred(schema: &Value) -> Option<&str> {
     schema["$ref"].as_str()?.rsplit('/').next()
 }
 
-fn exchange(operation: &Value) -> Vec<Row> {
-    let parameters = items(&operation["parameters"]).iter().filter(|it| it["in"] != "path").map(|it| Row {
-        name: format!("{} ({})", text(&it["name"]), text(&it["in"])),
-        is_required: it["required"] == true,
-        shape: shape(&it["schema"]),
-        description: text(&it["description"]).to_owned(),
-    });
+fn link(name: &str) -> Markup {
+    html! { a href={ "#" (name) } { (name) } }
+}
+
+fn row(name: &str, is_required: bool, schema: &Value, description: &str) -> Markup {
+    html! { tr {
+        th scope="row" { code { (name) } @if is_required { abbr title="required" { "*" } } }
+        td { (shape(schema)) }
+        td { (prose(description)) }
+    }}
+}
+
+fn exchange(operation: &Value) -> Markup {
     let replies = entries(&operation["responses"]).map(|(status, reply)| (format!("Reply {status}"), reply));
-    let bodies =
-        [("Body".to_owned(), &operation["requestBody"])].into_iter().chain(replies).flat_map(|(name, body)| {
-            entries(&body["content"]).map(move |(media_type, content)| Row {
-                name: name.clone(),
-                is_required: false,
-                shape: shape(content.pointer("/schema/properties/data/contentSchema").unwrap_or(&content["schema"])),
-                description: media_type.to_owned(),
-            })
-        });
-    parameters.chain(bodies).collect()
-}
-
-fn fields(schema: &Value, schemas: &Value) -> Vec<Row> {
-    if let Some(name) = referred(schema) {
-        return fields(&schemas[name], schemas);
+    html! {
+        @for it in items(&operation["parameters"]).iter().filter(|it| it["in"] != "path") {
+            (row(&format!("{} ({})", text(&it["name"]), text(&it["in"])), it["required"] == true, &it["schema"], text(&it["description"])))
+        }
+        @for (name, body) in [("Body".to_owned(), &operation["requestBody"])].into_iter().chain(replies) {
+            @for (media_type, content) in entries(&body["content"]) {
+                @let event = content.pointer("/schema/properties/data/contentSchema");
+                (row(&name, false, event.unwrap_or(&content["schema"]), media_type))
+            }
+        }
     }
-    let own = entries(&schema["properties"]).map(|(name, field)| Row {
-        name: name.to_owned(),
-        is_required: items(&schema["required"]).contains(&name.into()),
-        shape: shape(field),
-        description: [field].into_iter().chain(items(&field["oneOf"])).map(|it| text(&it["description"])).collect(),
-    });
-    own.chain(items(&schema["allOf"]).iter().flat_map(|part| fields(part, schemas))).collect()
 }
 
-fn shape(schema: &Value) -> Vec<Word> {
-    let plain = |text: &str| Word { text: text.to_owned(), is_schema: false };
-    let either = |choices: Vec<Vec<Word>>| {
-        choices.into_iter().flat_map(|it| [plain("or")].into_iter().chain(it)).skip(1).collect()
+fn fields(schema: &Value, schemas: &Value) -> Markup {
+    html! {
+        @if let Some(name) = referred(schema) { (fields(&schemas[name], schemas)) }
+        @for (name, field) in entries(&schema["properties"]) {
+            @let said = [field].into_iter().chain(items(&field["oneOf"])).map(|it| text(&it["description"]));
+            (row(name, items(&schema["required"]).contains(&name.into()), field, &String::from_iter(said)))
+        }
+        @for part in items(&schema["allOf"]) { (fields(part, schemas)) }
+    }
+}
+
+fn shape(schema: &Value) -> Markup {
+    let either = |choices: &[Value], show: fn(&Value) -> Markup| {
+        html! { @for (index, choice) in choices.iter().enumerate() { @if index > 0 { " or " } (show(choice)) } }
     };
-    if let Some(name) = referred(schema) {
-        let item = name.strip_prefix("List_");
-        let link = Word { text: item.unwrap_or(name).to_owned(), is_schema: true };
-        return item.map(|_| plain("a page of")).into_iter().chain([link]).collect();
-    }
-    match (items(&schema["oneOf"]), items(&schema["enum"]), &schema["type"]) {
-        (choices @ [_, ..], ..) => either(choices.iter().map(shape).collect()),
-        (_, values @ [_, ..], _) => either(values.iter().map(|value| vec![plain(&value.to_string())]).collect()),
-        _ if schema["items"].is_object() => [plain("a list of")].into_iter().chain(shape(&schema["items"])).collect(),
-        _ if schema["properties"].is_object() || schema["allOf"].is_array() => vec![plain("object")],
-        (.., Value::Array(kinds)) => either(kinds.iter().map(|kind| vec![plain(text(kind))]).collect()),
-        (.., kind) => vec![plain(kind.as_str().unwrap_or("any value"))],
+    match (referred(schema), items(&schema["oneOf"]), items(&schema["enum"])) {
+        (Some(name), ..) => name.strip_prefix("List_").map_or(link(name), |item| html! { "a page of " (link(item)) }),
+        (_, choices @ [_, ..], _) => either(choices, shape),
+        (.., values @ [_, ..]) => either(values, |value| html! { code { (value) } }),
+        _ if schema["items"].is_object() => html! { "a list of " (shape(&schema["items"])) },
+        _ if schema["allOf"].is_array() => html! { "object" },
+        _ if schema["type"].is_array() => either(items(&schema["type"]), |kind| html! { (text(kind)) }),
+        _ => html! { (schema["type"].as_str().unwrap_or("any value")) },
     }
 }

@@ -14,7 +14,7 @@ pub(crate) async fn verify(store: StoreArgs) -> anyhow::Result<bool> {
         "there is no store in {}. Name its folder with --data-dir",
         settings.data_dir.display()
     );
-    let reports = open_store(settings).await?.verify_audit_chains().await?;
+    let reports = open_store(settings).await?.verify_audit_chains(None).await?;
     for ChainReport { tenant_name, records, broken_at } in &reports {
         match broken_at {
             None => println!("ok      {tenant_name}: {records} records"),

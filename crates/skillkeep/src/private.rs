@@ -16,7 +16,7 @@ pub(crate) async fn with_gateway<T>(
 ) -> Result<Option<T>> {
     let (stop, folder) = (stop_signal()?, tempfile::tempdir()?);
     args.operator_key = None;
-    let running = Running::start(args, StoreSettings::within(folder.path().into())).await?;
+    let running = Running::start(args, StoreSettings::within(folder.path().into()), true).await?;
     let key = running.new_operator_key.as_ref().context("a new store has no operator key")?;
     let operator = Client::new(reqwest::Client::builder().no_proxy(), &running.url, key.reveal())?;
     let outcome = tokio::select! {

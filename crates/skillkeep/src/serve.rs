@@ -30,13 +30,14 @@ pub(crate) struct Running {
 
 pub(crate) async fn run(gateway: GatewayArgs, store: StoreArgs) -> anyhow::Result<()> {
     let stop = stop_signal()?;
-    let running = Running::start(gateway, store.settings()?).await?;
+    let running = Running::start(gateway, store.settings()?, false).await?;
     if let Some(key) = &running.new_operator_key {
         println!("The operator key is shown only this once:\n\n    {}\n", key.reveal());
     }
     if running.tasks.gateway.model.is_none() {
         println!("No model is set, so only direct operation calls are served.");
     }
+    println!("The console is at {}/console", running.url);
     println!("Skillkeep is listening on {}", running.url);
     stop.await;
     running.stop().await;
@@ -45,7 +46,11 @@ pub(crate) async fn run(gateway: GatewayArgs, store: StoreArgs) -> anyhow::Resul
 
 impl Running {
     /// All that can fail comes before the operator's key is made, since that key is shown only once.
-    pub(crate) async fn start(args: GatewayArgs, store: StoreSettings) -> anyhow::Result<Self> {
+    pub(crate) async fn start(
+        args: GatewayArgs,
+        store: StoreSettings,
+        has_sign_in_links: bool,
+    ) -> anyhow::Result<Self> {
         let operator_key = given_secret(args.operator_key).map(|key| PlainKey::new(key.expose_secret().trim()));
         ensure!(
             operator_key.as_ref().is_none_or(|key| key.reveal().chars().count() >= MIN_OPERATOR_KEY_CHARS),
@@ -65,7 +70,8 @@ impl Running {
             None => store.ensure_operator_key().await?,
         };
         let tasks = Tasks::start(Gateway::new(store, sandbox, model, courier, agent_limits, args.workers.get()));
-        let router = skillkeep_server::router(App { tasks: tasks.clone(), operator_key_digest, oidc });
+        let router =
+            skillkeep_server::router(App { tasks: tasks.clone(), operator_key_digest, oidc, has_sign_in_links });
         // Events are small writes that must not wait for the client's acknowledgement.
         let listener = listener.tap_io(|stream| _ = stream.set_nodelay(true));
         let server =

@@ -9,14 +9,16 @@ use crate::store::Store;
 const VERIFY_BATCH: i64 = 5_000;
 
 #[derive(sqlx::FromRow)]
-struct Record {
-    number: i64,
-    created_at: i64,
-    action: String,
-    detail: String,
+pub struct AuditRecord {
+    pub number: i64,
+    pub created_at: i64,
+    pub action: String,
+    /// JSON.
+    pub detail: String,
     hash: String,
 }
 
+#[derive(Clone)]
 pub struct ChainReport {
     pub tenant_name: String,
     pub records: i64,
@@ -34,7 +36,7 @@ impl Store {
         .one(&mut *tx)
         .await?;
         let (action, detail) = (action.to_owned(), detail.to_string());
-        let record = Record { number, created_at: self.now(), action, detail, hash: String::new() };
+        let record = AuditRecord { number, created_at: self.now(), action, detail, hash: String::new() };
         let head = self.link(tenant_id, &previous, &record)?;
         sql!(
             "INSERT INTO audit_records VALUES ($1, $2, $3, $4, $5, $6)",
@@ -52,7 +54,7 @@ impl Store {
     }
 
     /// The chain's head after `record`.
-    fn link(&self, tenant_id: &str, previous: &str, record: &Record) -> Result<String> {
+    fn link(&self, tenant_id: &str, previous: &str, record: &AuditRecord) -> Result<String> {
         let fields = json!([tenant_id, previous, record.number, record.created_at, record.action, record.detail]);
         self.keyring.digest("audit chain", fields.to_string().as_bytes())
     }
@@ -62,9 +64,16 @@ impl Store {
         self.keyring.digest("audit record", head.as_bytes())
     }
 
-    pub async fn verify_audit_chains(&self) -> Result<Vec<ChainReport>> {
-        let chains: Vec<(String, String, i64, String)> =
-            sql!("SELECT id, name, audit_length, audit_head FROM tenants ORDER BY id").all(&self.db).await?;
+    /// Newest first.
+    pub async fn audit_records(&self, tenant_id: &str, below: i64, limit: i64) -> Result<Vec<AuditRecord>> {
+        let select = "SELECT * FROM audit_records WHERE tenant_id = $1 AND number < $2 ORDER BY number DESC LIMIT $3";
+        sql!(select, tenant_id, below, limit).all(&self.db).await
+    }
+
+    /// One tenant's, or all.
+    pub async fn verify_audit_chains(&self, tenant_id: Option<&str>) -> Result<Vec<ChainReport>> {
+        let select = "SELECT id, name, audit_length, audit_head FROM tenants WHERE id = COALESCE($1, id) ORDER BY id";
+        let chains: Vec<(String, String, i64, String)> = sql!(select, tenant_id).all(&self.db).await?;
         let mut reports = Vec::new();
         for (tenant_id, tenant_name, records, head) in chains {
             let broken_at = self.first_break(&tenant_id, records, &head).await?;
@@ -77,7 +86,7 @@ impl Store {
     async fn first_break(&self, tenant_id: &str, length: i64, expected_head: &str) -> Result<Option<i64>> {
         let (mut verified, mut head) = (0, String::new());
         loop {
-            let batch: Vec<Record> = sql!(
+            let batch: Vec<AuditRecord> = sql!(
                 "SELECT * FROM audit_records WHERE tenant_id = $1 AND number > $2 AND number <= $3
                  ORDER BY number LIMIT $4",
                 tenant_id,

@@ -77,6 +77,19 @@ impl Store {
         select.all(&self.db).await
     }
 
+    /// When one customer's latest readings were made, with each one's operation and thousandths of kappa. Newest first.
+    pub async fn exposure_history(
+        &self,
+        skill_id: &str,
+        tenant_id: &str,
+        limit: i64,
+    ) -> Result<Vec<(i64, String, i64)>> {
+        let select = "SELECT measured_at, operation, thousandths FROM exposures
+                      WHERE skill_id = $1 AND is_latest IN (0, 1) AND tenant_id = $2 AND thousandths IS NOT NULL
+                      ORDER BY measured_at DESC LIMIT $3";
+        sql!(select, skill_id, tenant_id, limit).all(&self.db).await
+    }
+
     /// `None` if the skill has yet to be run on its reference cases, and `Some(None)` if it failed on them.
     pub async fn reference(&self, skill_id: &str, version: i64, operation: &str) -> Result<Option<Option<Ciphertext>>> {
         let select = "SELECT content FROM reference_results WHERE skill_id = $1 AND version = $2 AND operation = $3";

@@ -41,11 +41,26 @@ pub struct HoldRule {
     pub within_seconds: i64,
 }
 
+#[derive(sqlx::FromRow)]
+struct Row {
+    id: String,
+    skill_id: String,
+    kind: String,
+    tenant_id: String,
+    task_id: Option<String>,
+    version: Option<i64>,
+    standing: String,
+    detail: Option<Vec<u8>>,
+    created_at: i64,
+}
+
 pub struct Finding {
     pub id: String,
+    pub skill_id: String,
     pub kind: String,
     pub tenant_id: String,
     pub task_id: Option<String>,
+    pub version: Option<i64>,
     pub detail: String,
     pub evidence: Value,
     pub is_monitored: bool,
@@ -107,7 +122,8 @@ impl Store {
         };
         let id = new_id("finding");
         let content = self.keyring.encrypt_json(&id, &(detail, evidence))?;
-        let insert = "INSERT INTO findings VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)";
+        let insert = "INSERT INTO findings VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10,
+                      (SELECT version FROM tasks WHERE id = $4))";
         let (now, expires_at) = (self.now(), self.case_expiry());
         sql!(insert, &id, skill_id, tenant_id, task_id, kind, standing, &content, now, digest.as_deref(), expires_at)
             .execute(tx)
@@ -122,38 +138,37 @@ impl Store {
         self.announce(tx, &vendor_id, "finding.created", event).await.map(|()| true)
     }
 
-    pub async fn findings(&self, skill_id: &str, page: &Page) -> Result<Vec<Finding>> {
+    /// Of one customer, or of all.
+    pub async fn findings(&self, skill_id: &str, tenant_id: Option<&str>, page: &Page) -> Result<Vec<Finding>> {
         let select = paged!(
             page,
-            "SELECT id, kind, tenant_id, task_id, standing, detail, created_at FROM findings WHERE skill_id = $3",
+            "SELECT * FROM findings WHERE skill_id = $3 AND tenant_id = COALESCE($4, tenant_id)",
             "id",
-            skill_id
+            skill_id,
+            tenant_id
         );
-        let rows = select.all(&self.db).await?;
-        let open = |(id, kind, tenant_id, task_id, standing, content, created_at): (
-            String,
-            _,
-            _,
-            _,
-            String,
-            Option<Vec<u8>>,
-            _,
-        )| {
-            let (detail, evidence) = match content {
-                Some(content) => self.keyring.decrypt_json(&id, &content.into())?,
-                None => ("The details have expired.".to_owned(), json!([])),
-            };
-            Ok(Finding {
-                detail,
-                evidence,
-                is_monitored: standing == "monitored",
-                id,
-                kind,
-                tenant_id,
-                task_id,
-                created_at,
-            })
+        select.all(&self.db).await?.into_iter().map(|row| self.open_finding(row)).collect()
+    }
+
+    pub async fn finding(&self, id: &str) -> Result<Option<Finding>> {
+        let row = sql!("SELECT * FROM findings WHERE id = $1", id).optional(&self.db).await?;
+        row.map(|row| self.open_finding(row)).transpose()
+    }
+
+    /// How many each tenant has had since then.
+    pub async fn finding_counts(&self, skill_id: &str, since: i64) -> Result<Vec<(String, i64)>> {
+        let select =
+            "SELECT tenant_id, COUNT(*) FROM findings WHERE skill_id = $1 AND created_at > $2 GROUP BY tenant_id";
+        sql!(select, skill_id, since).all(&self.db).await
+    }
+
+    fn open_finding(&self, row: Row) -> Result<Finding> {
+        let Row { id, skill_id, kind, tenant_id, task_id, version, standing, detail, created_at } = row;
+        let (detail, evidence) = match detail {
+            Some(content) => self.keyring.decrypt_json(&id, &content.into())?,
+            None => ("The details have expired.".to_owned(), json!([])),
         };
-        rows.into_iter().map(open).collect()
+        let is_monitored = standing == "monitored";
+        Ok(Finding { id, skill_id, kind, tenant_id, task_id, version, detail, evidence, is_monitored, created_at })
     }
 }

@@ -3,8 +3,9 @@
 use serde::{Serialize, Serializer};
 use serde_json::json;
 
-use crate::db::{Tx, sql};
+use crate::db::{Query, Tx, sql};
 use crate::error::Result;
+use crate::ledger_days::{ledger_within, within};
 use crate::{AuditedBatch, Lease, Store, new_id};
 
 #[derive(Debug, Clone, Copy)]
@@ -97,16 +98,13 @@ impl Store {
         if budget.tasks.or(budget.decisions).or(budget.millibits).is_none() {
             return Ok(None);
         }
-        let used: (i64, i64, i64) = sql!(
+        let select = concat!(
             "SELECT CAST(COALESCE(SUM(tasks), 0) AS BIGINT), CAST(COALESCE(SUM(decisions), 0) AS BIGINT),
-                    CAST(COALESCE(SUM(millibits + reserved_millibits), 0) AS BIGINT)
-             FROM ledger WHERE skill_id = $1 AND tenant_id = $2 AND created_at > $3",
-            &lease.skill_id,
-            &lease.tenant_id,
-            self.now().saturating_sub(budget.window_seconds)
-        )
-        .one(tx)
-        .await?;
+                    CAST(COALESCE(SUM(millibits), 0) AS BIGINT) FROM ",
+            ledger_within!("tasks, decisions", "skill_id || '' = $5 AND tenant_id = $6")
+        );
+        let select = sql!(select, &lease.skill_id, &lease.tenant_id);
+        let used: (i64, i64, i64) = self.in_window(budget.window_seconds, select).one(tx).await?;
         // Results with no bound reserve nothing, but need some of the budget to be left.
         let millibits = cases.millibits.max(cases.count.min(1));
         let claims = [
@@ -172,9 +170,14 @@ impl Store {
         macro_rules! select_sums {
             ($($column:ident),*) => {
                 concat!(
-                    "SELECT CAST(COALESCE(SUM(millibits + reserved_millibits), 0) AS BIGINT) AS millibits",
+                    "SELECT CAST(COALESCE(SUM(millibits), 0) AS BIGINT) AS millibits",
                     $(", ", select_sums!(@sum $column),)*
-                    " FROM ledger WHERE skill_id = $1 AND tenant_id = $2 AND created_at > $3"
+                    " FROM ",
+                    ledger_within!(
+                        "tasks, decisions, billed_tasks, billed_decisions, input_tokens, output_tokens, twin_input_tokens,
+                         twin_output_tokens",
+                        "skill_id || '' = $5 AND tenant_id = $6"
+                    )
                 )
             };
             (@sum $column:ident) => {
@@ -191,6 +194,11 @@ impl Store {
             twin_input_tokens,
             twin_output_tokens
         );
-        sql!(select, skill_id, tenant_id, self.now().saturating_sub(window_seconds)).one(&self.db).await
+        self.in_window(window_seconds, sql!(select, skill_id, tenant_id)).one(&self.db).await
+    }
+
+    /// Both queries write `skill_id || ''`, so that SQLite takes the tenant's index, which has all that a claim reads.
+    fn in_window<'a>(&self, seconds: i64, query: Query<'a>) -> Query<'a> {
+        within(self.now().saturating_sub(seconds) + 1, i64::MAX, query)
     }
 }

@@ -13,8 +13,8 @@ const MAX_DECIMALS: u32 = 9;
 #[derive(Debug, Clone, Default, Serialize, Deserialize, ToSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Price {
-    task: Amount,
-    decision: Amount,
+    pub task: Amount,
+    pub decision: Amount,
     pub currency: Currency,
 }
 
@@ -28,7 +28,7 @@ pub struct Amount(Decimal);
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
 #[serde(try_from = "String")]
 #[schema(examples("USD"))]
-pub struct Currency(String);
+pub struct Currency(pub String);
 
 impl Price {
     pub fn of(&self, tasks: i64, decisions: i64) -> Amount {
@@ -40,6 +40,11 @@ impl Price {
 impl Amount {
     pub fn from_billionths(billionths: i64) -> Self {
         Self(Decimal::new(billionths, 9))
+    }
+
+    /// For drawing, never for adding up.
+    pub fn approximately(self) -> f64 {
+        self.0.try_into().unwrap_or_default()
     }
 
     pub fn plus(self, other: Self) -> Self {

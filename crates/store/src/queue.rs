@@ -36,7 +36,25 @@ pub struct Ending {
     pub files: Vec<StoredFile>,
 }
 
+/// What the whole gateway has yet to do, and how its latest tasks ended.
+pub struct Backlog {
+    pub queued: i64,
+    pub running: i64,
+    pub deliveries: i64,
+    /// The error of each, as JSON, or `None` if it had none.
+    pub latest_endings: Vec<Option<String>>,
+}
+
 impl Store {
+    pub async fn backlog(&self, endings: i64) -> Result<Backlog> {
+        let counts = "SELECT COUNT(*), COUNT(NULLIF(status, 'queued')), (SELECT COUNT(*) FROM deliveries)
+                      FROM tasks WHERE lease_until IS NOT NULL";
+        let (unfinished, running, deliveries): (i64, _, _) = sql!(counts).one(&self.db).await?;
+        let latest = sql!("SELECT error FROM tasks WHERE finished_at IS NOT NULL ORDER BY id DESC LIMIT $1", endings);
+        let latest_endings = latest.all(&self.db).await?.into_iter().map(|(error,)| error).collect();
+        Ok(Backlog { queued: unfinished - running, running, deliveries, latest_endings })
+    }
+
     /// Takes a task that is queued, or whose worker is gone.
     pub async fn claim_task(&self) -> Result<Option<Lease>> {
         loop {

@@ -119,9 +119,18 @@ impl Store {
         let reserve =
             "INSERT INTO ledger (task_id, skill_id, tenant_id, created_at, tasks, decisions, reserved_millibits, price)
                        VALUES ($1, $2, $3, $4, 1, $5, $6, $7)";
-        sql!(reserve, id, skill_id, tenant_id, now, new.cases.count, new.cases.millibits, new.price)
-            .execute(&mut tx)
-            .await?;
+        sql!(
+            reserve,
+            id,
+            skill_id,
+            tenant_id,
+            now,
+            new.cases.count,
+            new.cases.millibits,
+            new.price.unwrap_or_default()
+        )
+        .execute(&mut tx)
+        .await?;
         self.put_contents(&mut tx, id, new.contents).await?;
         self.append_event(&mut tx, id, Status::Queued.as_str(), None).await?;
         if status == Status::Running {

@@ -50,6 +50,18 @@ impl Store {
         sql!("SELECT * FROM tenants WHERE folded_name = $1", &name.to_lowercase()).optional(&self.db).await
     }
 
+    /// Those that the vendor made, and those of the operator that have a grant from it.
+    pub async fn customers_of(&self, vendor_id: &str, page: &Page) -> Result<Vec<Tenant>> {
+        let select = paged!(
+            page,
+            "SELECT * FROM tenants WHERE (maker_id = $3 OR id IN (
+                 SELECT g.tenant_id FROM grants g JOIN skills s ON s.id = g.skill_id WHERE s.vendor_id = $3 AND g.revoked_at IS NULL))",
+            "id",
+            vendor_id
+        );
+        select.all(&self.db).await
+    }
+
     /// The customers that a vendor made, or every tenant.
     pub async fn tenants(&self, maker_id: Option<&str>, page: &Page) -> Result<Vec<Tenant>> {
         paged!(page, "SELECT * FROM tenants WHERE (maker_id = $3 OR $3 IS NULL)", "id", maker_id).all(&self.db).await

@@ -181,7 +181,7 @@ async fn content_and_cases_expire_each_in_its_time_and_the_ledger_never() {
         assert_eq!(kept, expected, "after {pause} more seconds");
     }
     assert_eq!(it.used(i64::MAX).await.billed_decisions, 1);
-    assert!(it.store.verify_audit_chains().await.unwrap().iter().all(|chain| chain.broken_at.is_none()));
+    assert!(it.store.verify_audit_chains(None).await.unwrap().iter().all(|chain| chain.broken_at.is_none()));
 }
 
 #[tokio::test]
@@ -230,7 +230,7 @@ async fn an_edited_missing_or_cut_record_breaks_its_chain() {
         let mut tx = it.store.db.begin().await.unwrap();
         sql!(tampering).execute(&mut tx).await.unwrap();
         tx.commit().await.unwrap();
-        assert_eq!(it.store.verify_audit_chains().await.unwrap()[0].broken_at, broken_at, "{tampering}");
+        assert_eq!(it.store.verify_audit_chains(None).await.unwrap()[0].broken_at, broken_at, "{tampering}");
     }
 }
 
@@ -256,6 +256,7 @@ proptest! {
             let mut accepted: Vec<(i64, i64, bool)> = Vec::new();
             for (cases, fails, pause) in steps {
                 it.wait(pause);
+                it.store.sum_ledger().await.unwrap();
                 let recent = || accepted.iter().filter(|(at, ..)| *at > it.store.now() - BUDGET.window_seconds);
                 let has_room = recent().filter(|(.., failed)| !failed).count() < 4
                     && recent().map(|(_, cases, _)| cases).sum::<i64>() + cases <= 10;
@@ -268,6 +269,39 @@ proptest! {
             }
             let billed: i64 = accepted.iter().filter(|(.., failed)| !failed).map(|(_, cases, _)| cases).sum();
             assert_eq!(it.used(i64::MAX).await.billed_decisions, billed);
+        });
+    }
+
+    #[test]
+    fn summing_by_day_changes_no_total(
+        tasks in prop::collection::vec((0_i64..60_000, 1_i64..9, any::<bool>()), 1..20),
+        spans in prop::collection::vec((0_i64..700_000, 0_i64..400_000), 8),
+    ) {
+        tokio::runtime::Runtime::new().unwrap().block_on(async {
+            let (it, mut made) = (Fixture::new().await, Vec::new());
+            let budget = Budget { tasks: None, decisions: None, millibits: None, window_seconds: 1 };
+            for (pause, count, is_finished) in tasks {
+                it.wait(pause);
+                let (lease, _) = it.submit_within(budget, Cases { count, ..Cases::default() }, None).await;
+                if is_finished {
+                    it.finish(&lease, false, count).await;
+                }
+                made.push((it.store.now(), count, lease, is_finished));
+                it.store.sum_ledger().await.unwrap();
+            }
+            for (_, count, lease, _) in made.iter().filter(|(.., is_finished)| !is_finished) {
+                it.finish(lease, false, *count).await;
+            }
+            let total = |span: std::ops::Range<i64>| made.iter().filter(|it| span.contains(&it.0)).map(|it| it.1).sum::<i64>();
+            for (offset, length) in spans {
+                let (start, end) = (1_000_000 + offset, 1_000_000 + offset + length);
+                let days = it.store.usage(UsageQuery { vendor_id: None, tenant_id: Some(&it.customer), start, end }).await;
+                assert_eq!(days.unwrap().iter().map(|day| day.decisions).sum::<i64>(), total(start..end));
+                assert_eq!(it.used(length).await.billed_decisions, total(it.store.now() - length + 1..i64::MAX));
+                it.wait(61);
+                it.store.sum_ledger().await.unwrap();
+            }
+            assert!(!sql!("SELECT tasks FROM ledger_days").all::<(i64,)>(&it.store.db).await.unwrap().is_empty());
         });
     }
 

@@ -41,7 +41,7 @@ pub struct TaskRequest {
 pub struct Translated {
     /// The conversation before `input`, as the customer tells it.
     pub turns: Vec<Turn>,
-    /// A case names one of these by its name.
+    /// A case, or `cases_file`, names one of these by its name.
     pub inline_files: Vec<InlineFile>,
     pub is_response: bool,
     /// Keep it only while a retry could join it.

@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 use skillkeep_agent::{AgentLimits, Model};
-use skillkeep_sandbox::Sandbox;
+use skillkeep_package::Package;
+use skillkeep_sandbox::{Command, Ending, Sandbox};
 use skillkeep_store::{Page, Skill, SkillVersion, Store, Task};
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
@@ -18,7 +19,7 @@ use crate::plan::{Plan, Work};
 use crate::signals::Signals;
 use crate::submit::{self, RateLimiters, Submission};
 use crate::worker::{self, Workers};
-use crate::{Code, Courier, Problem, Publication, Repeats, Result, TaskRequest, TaskView, retention, review, webhooks};
+use crate::{Code, Courier, Problem, Publication, Repeats, Result, TaskRequest, TaskView, review, upkeep, webhooks};
 
 /// What the stages share.
 pub struct Gateway {
@@ -82,7 +83,7 @@ impl Tasks {
         gateway.workers.tracker.spawn(worker::dispatch(gateway.clone()));
         gateway.workers.tracker.spawn(review::keep_reviewing(gateway.clone()));
         gateway.workers.tracker.spawn(webhooks::keep_delivering(gateway.clone()));
-        gateway.workers.tracker.spawn(retention::keep_expiring(gateway.clone()));
+        gateway.workers.tracker.spawn(upkeep::keep_up(gateway.clone()));
         Self { submit: submit::stack(&gateway), gateway }
     }
 
@@ -101,6 +102,19 @@ impl Tasks {
     pub async fn publish(&self, publication: Publication) -> Result<SkillVersion> {
         let gateway = self.gateway.clone();
         self.detached(async move { gateway.publish(publication).await }).await
+    }
+
+    /// A version's files. Check that the caller owns the skill first.
+    pub async fn package(&self, skill_id: &str, version: i64) -> Result<Arc<Package>> {
+        Ok(self.gateway.load(skill_id, version).await?.skill.package.clone())
+    }
+
+    /// Runs a command in the default sandbox, as a task would.
+    pub async fn is_sandbox_working(&self) -> bool {
+        let Ok(jail) = self.gateway.sandbox.jail(&Default::default()) else { return false };
+        let (argv, timeout) = (&["true".to_owned()], Duration::from_secs(5));
+        let outcome = jail.run_once(Command { argv, folder: "/", stdin: b"", timeout, max_output: 1 << 10 }).await;
+        outcome.is_ok_and(|outcome| outcome.ending == Ending::Exited(0))
     }
 
     /// Deletes one version, or the whole skill.

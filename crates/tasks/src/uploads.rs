@@ -16,7 +16,7 @@ pub struct InlineFile {
 
 #[derive(Serialize)]
 pub enum InlineContent {
-    Text(String),
+    Bytes(Vec<u8>),
     Base64(String),
 }
 
@@ -36,7 +36,7 @@ impl InlineFile {
     pub(crate) async fn upload(self, store: &Store, tenant_id: &str, task_id: &str) -> Result<StoredFile> {
         let name = file_name(&self.name)?;
         let content = match self.content {
-            InlineContent::Text(text) => text.into_bytes(),
+            InlineContent::Bytes(bytes) => bytes,
             InlineContent::Base64(text) => BASE64_STANDARD
                 .decode(String::from_iter(text.split_whitespace()))
                 .map_err(|error| Code::InvalidRequest.because(format!("The file {name:?} is not base64: {error}")))?,

@@ -15,13 +15,13 @@ pub struct TaskView {
     pub id: String,
     object: &'static str,
     pub skill: String,
-    version: String,
-    tier: Tier,
+    pub version: String,
+    pub tier: Tier,
     pub status: Status,
     pub created_at: i64,
     pub finished_at: Option<i64>,
     /// Null until it ends, or if it is kept for ever.
-    expires_at: Option<i64>,
+    pub expires_at: Option<i64>,
     #[serde(flatten)]
     #[schema(inline)]
     pub released: Released,
@@ -30,7 +30,7 @@ pub struct TaskView {
     case_ids: Option<Vec<Value>>,
     pub previous_task: Option<String>,
     #[schema(inline)]
-    usage: Billed,
+    pub usage: Billed,
     #[schema(value_type = Option<ErrorView>)]
     pub error: Option<Value>,
     #[serde(skip)]
@@ -39,9 +39,9 @@ pub struct TaskView {
 
 /// What is billed.
 #[derive(Serialize, ToSchema)]
-struct Billed {
-    tasks: i64,
-    decisions: i64,
+pub struct Billed {
+    pub tasks: i64,
+    pub decisions: i64,
 }
 
 /// A returned file that can be downloaded.

@@ -3,6 +3,7 @@
 
 mod app;
 mod client;
+mod console;
 mod database;
 mod files;
 mod model;
@@ -14,6 +15,7 @@ use std::time::Duration;
 
 pub use app::TestApp;
 pub use client::{Client, Events, Reply, text};
+pub use console::Session;
 pub use files::Files;
 pub use model::{NARRATION, REASONING, ScriptedModel, TOKENS_PER_CALL, Turn, bash, call, say, serve};
 pub use process::{Finished, is_running, python_tools, repository, run, skillkeep};

@@ -67,7 +67,7 @@ pub(crate) async fn authenticate(State(app): AppState, mut request: Request, nex
     Ok(next.run(request).await)
 }
 
-async fn identify(app: &App, secret: &str) -> Result<Option<Caller>> {
+pub(crate) async fn identify(app: &App, secret: &str) -> Result<Option<Caller>> {
     let store = app.store();
     let digest = store.key_digest(&PlainKey::new(secret))?;
     if digest == app.operator_key_digest {

@@ -60,7 +60,7 @@ fn request(offer: Offer, arguments: JsonObject) -> Result<TaskRequest> {
     let mut request = TaskRequest { skill, operation, input, cases, previous_task, ..Default::default() };
     for GivenFile { id, name, text, base64 } in files.into_iter().flatten() {
         let (name, content) = match (id, name, text, base64) {
-            (None, Some(name), Some(text), None) => (name, InlineContent::Text(text)),
+            (None, Some(name), Some(text), None) => (name, InlineContent::Bytes(text.into_bytes())),
             (None, Some(name), None, Some(base64)) => (name, InlineContent::Base64(base64)),
             (Some(id), _, None, None) => {
                 request.files.get_or_insert_default().push(Attachment { id, path: None });

@@ -32,14 +32,14 @@ struct FileForm {
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
-pub(super) struct WhichFiles {
+pub(crate) struct WhichFiles {
     /// `assistants_output` for those that tasks returned.
     purpose: Option<String>,
 }
 
 #[derive(Serialize, ToSchema)]
 #[schema(as = File)]
-pub(super) struct FileView {
+pub(crate) struct FileView {
     id: String,
     object: &'static str,
     filename: String,
@@ -64,7 +64,7 @@ pub(crate) async fn own_file(app: &App, caller: &Caller, id: &str) -> Result<Sto
     request_body(content = FileForm, content_type = "multipart/form-data"),
     responses((status = 200, body = FileView))
 )]
-pub(super) async fn create(
+pub(crate) async fn create(
     State(app): AppState,
     Extension(caller): Authenticated,
     request: Request,
@@ -92,7 +92,7 @@ pub(super) async fn create(
 
 /// Describe a file
 #[utoipa::path(get, path = "/v1/files/{id}", responses((status = 200, body = FileView)))]
-pub(super) async fn show(
+pub(crate) async fn show(
     State(app): AppState,
     Extension(caller): Authenticated,
     Path(id): Path<String>,
@@ -106,7 +106,7 @@ pub(super) async fn show(
     params(PageQuery, WhichFiles),
     responses((status = 200, body = List<FileView>))
 )]
-pub(super) async fn list(
+pub(crate) async fn list(
     State(app): AppState,
     Extension(caller): Authenticated,
     Query(which): Query<WhichFiles>,
@@ -118,7 +118,7 @@ pub(super) async fn list(
 
 /// Delete a file
 #[utoipa::path(delete, path = "/v1/files/{id}", responses((status = 200, body = Deleted)))]
-pub(super) async fn delete(
+pub(crate) async fn delete(
     State(app): AppState,
     Extension(caller): Authenticated,
     Path(id): Path<String>,
@@ -134,7 +134,7 @@ pub(super) async fn delete(
     get, path = "/v1/files/{id}/content",
     responses((status = 200, body = Binary, content_type = "application/octet-stream"))
 )]
-pub(super) async fn content(
+pub(crate) async fn content(
     State(app): AppState,
     Extension(caller): Authenticated,
     Path(id): Path<String>,

@@ -44,7 +44,9 @@ pub(super) struct RawRun {
     raw: OwnersView,
 }
 
-fn view(Finding { id, kind, tenant_id, task_id, detail, evidence, is_monitored, created_at }: Finding) -> FindingView {
+fn view(
+    Finding { id, kind, tenant_id, task_id, detail, evidence, is_monitored, created_at, .. }: Finding,
+) -> FindingView {
     FindingView {
         id,
         object: "finding",
@@ -70,7 +72,7 @@ pub(super) async fn list(
     Path(id): Path<String>,
     paging: Paging,
 ) -> Reply<List<FindingView>> {
-    let findings = app.store().findings(&owned_skill(&app, &caller, &id).await?.id, &paging.0).await?;
+    let findings = app.store().findings(&owned_skill(&app, &caller, &id).await?.id, None, &paging.0).await?;
     Ok(paging.list(findings.into_iter().map(view), |it| &it.id))
 }
 

@@ -16,7 +16,7 @@ use crate::list::{Deleted, List, PageQuery, Paging, deleted};
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
-pub(super) struct NewGrant {
+pub(crate) struct NewGrant {
     tier: Tier,
     policy: Option<String>,
     limits: Option<GrantLimits>,
@@ -28,36 +28,36 @@ pub(super) struct NewGrant {
     price: Option<Price>,
 }
 
-#[derive(Serialize, ToSchema)]
+#[derive(Clone, Copy, PartialEq, Serialize, ToSchema)]
 #[serde(rename_all = "lowercase")]
-pub(super) enum GrantState {
+pub(crate) enum GrantState {
     Active,
     Held,
 }
 
 #[derive(Serialize, ToSchema)]
 #[schema(as = Grant)]
-pub(super) struct GrantView {
-    id: String,
+pub(crate) struct GrantView {
+    pub id: String,
     object: &'static str,
-    skill_id: String,
-    tenant_id: String,
-    tenant_name: Option<String>,
-    tier: Tier,
-    policy: String,
+    pub skill_id: String,
+    pub tenant_id: String,
+    pub tenant_name: Option<String>,
+    pub tier: Tier,
+    pub policy: String,
     /// Those in force.
-    limits: Option<Limits>,
+    pub limits: Option<Limits>,
     /// Those that the grant sets, over its policy's.
-    own_limits: GrantLimits,
-    versions: Vec<String>,
-    what_if: bool,
+    pub own_limits: GrantLimits,
+    pub versions: Vec<String>,
+    pub what_if: bool,
     /// Null if the skill's applies.
-    price: Option<Price>,
-    state: GrantState,
+    pub price: Option<Price>,
+    pub state: GrantState,
     /// A string that only this customer's prompt holds.
-    canary: String,
-    used: Used,
-    created_at: i64,
+    pub canary: String,
+    pub used: Used,
+    pub created_at: i64,
 }
 
 impl From<&Grant> for GrantState {
@@ -68,7 +68,7 @@ impl From<&Grant> for GrantState {
 
 type GrantPath = Path<(String, String)>;
 
-async fn view(app: &App, skill: &Skill, grant: Option<Grant>) -> Result<GrantView> {
+pub(crate) async fn view(app: &App, skill: &Skill, grant: Option<Grant>) -> Result<GrantView> {
     let grant = grant.ok_or_else(|| Problem::not_found("grant"))?;
     let Terms { limits, versions, .. } = Terms::of_grant(app.store(), skill, &grant).await?;
     let window = limits.as_ref().map_or(i64::MAX, |limits| limits.budget().window_seconds);
@@ -100,7 +100,7 @@ async fn view(app: &App, skill: &Skill, grant: Option<Grant>) -> Result<GrantVie
     request_body = NewGrant,
     responses((status = 200, body = GrantView))
 )]
-pub(super) async fn put(
+pub(crate) async fn put(
     State(app): AppState,
     Extension(caller): Authenticated,
     Path((id, tenant_id)): GrantPath,
@@ -132,7 +132,7 @@ pub(super) async fn put(
     params(PageQuery),
     responses((status = 200, body = List<GrantView>))
 )]
-pub(super) async fn list(
+pub(crate) async fn list(
     State(app): AppState,
     Extension(caller): Authenticated,
     Path(id): Path<String>,
@@ -147,7 +147,7 @@ pub(super) async fn list(
 
 /// Read a grant
 #[utoipa::path(get, path = "/v1/skills/{id}/grants/{tenant_id}", responses((status = 200, body = GrantView)))]
-pub(super) async fn show(
+pub(crate) async fn show(
     State(app): AppState,
     Extension(caller): Authenticated,
     Path((id, tenant_id)): GrantPath,
@@ -158,7 +158,7 @@ pub(super) async fn show(
 
 /// End a hold
 #[utoipa::path(post, path = "/v1/skills/{id}/grants/{tenant_id}/release", responses((status = 200, body = GrantView)))]
-pub(super) async fn release(
+pub(crate) async fn release(
     State(app): AppState,
     Extension(caller): Authenticated,
     Path((id, tenant_id)): GrantPath,
@@ -171,7 +171,7 @@ pub(super) async fn release(
 ///
 /// Its ledger and any hold outlive it.
 #[utoipa::path(delete, path = "/v1/skills/{id}/grants/{tenant_id}", responses((status = 200, body = Deleted)))]
-pub(super) async fn revoke(
+pub(crate) async fn revoke(
     State(app): AppState,
     Extension(caller): Authenticated,
     Path((id, tenant_id)): GrantPath,

@@ -16,32 +16,32 @@ const MAX_TOKEN_SECONDS: i64 = 3_600;
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
-pub(super) struct NewKey {
+pub(crate) struct NewKey {
     expires_at: Option<i64>,
 }
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
-pub(super) struct NewToken {
+pub(crate) struct NewToken {
     #[schema(minimum = 1, maximum = 3600, default = 900)]
     expires_in: Option<i64>,
 }
 
 #[derive(Serialize, ToSchema)]
 #[schema(as = Key)]
-pub(super) struct KeyView {
-    id: String,
+pub(crate) struct KeyView {
+    pub id: String,
     object: &'static str,
-    tenant_id: String,
-    created_at: i64,
-    expires_at: Option<i64>,
+    pub tenant_id: String,
+    pub created_at: i64,
+    pub expires_at: Option<i64>,
     /// Shown once, when it is made.
     #[serde(skip_serializing_if = "Option::is_none")]
-    key: Option<String>,
+    pub key: Option<String>,
 }
 
 #[derive(Serialize, ToSchema)]
-pub(super) struct Token {
+pub(crate) struct Token {
     object: &'static str,
     token: String,
     expires_at: i64,
@@ -62,7 +62,7 @@ async fn managed_tenant(app: &App, caller: &Caller, id: &str) -> Result<Tenant> 
 ///
 /// For the tenant, and whoever made it. No JWT can make keys.
 #[utoipa::path(post, path = "/v1/tenants/{id}/keys", request_body = NewKey, responses((status = 200, body = KeyView)))]
-pub(super) async fn create(
+pub(crate) async fn create(
     State(app): AppState,
     Extension(caller): Authenticated,
     Path(id): Path<String>,
@@ -87,7 +87,7 @@ pub(super) async fn create(
 
 /// List a tenant's keys
 #[utoipa::path(get, path = "/v1/tenants/{id}/keys", params(PageQuery), responses((status = 200, body = List<KeyView>)))]
-pub(super) async fn list(
+pub(crate) async fn list(
     State(app): AppState,
     Extension(caller): Authenticated,
     Path(id): Path<String>,
@@ -99,7 +99,7 @@ pub(super) async fn list(
 
 /// Revoke a key
 #[utoipa::path(delete, path = "/v1/tenants/{id}/keys/{key_id}", responses((status = 200, body = Deleted)))]
-pub(super) async fn revoke(
+pub(crate) async fn revoke(
     State(app): AppState,
     Extension(caller): Authenticated,
     Path((id, key_id)): Path<(String, String)>,
@@ -115,7 +115,7 @@ pub(super) async fn revoke(
 ///
 /// It ends with the key that made it.
 #[utoipa::path(post, path = "/v1/tokens", request_body = NewToken, responses((status = 200, body = Token)))]
-pub(super) async fn issue_token(
+pub(crate) async fn issue_token(
     State(app): AppState,
     Extension(caller): Authenticated,
     JsonBody(new): JsonBody<NewToken>,

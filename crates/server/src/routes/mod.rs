@@ -3,15 +3,15 @@
 mod exposure;
 pub(crate) mod files;
 mod findings;
-mod grants;
-mod keys;
+pub(crate) mod grants;
+pub(crate) mod keys;
 mod me;
-mod policies;
+pub(crate) mod policies;
 pub(crate) mod skills;
-mod tasks;
-mod tenants;
-mod usage;
-mod versions;
+pub(crate) mod tasks;
+pub(crate) mod tenants;
+pub(crate) mod usage;
+pub(crate) mod versions;
 mod webhooks;
 
 use utoipa_axum::routes;

@@ -18,22 +18,22 @@ const MAX_NAME_BYTES: usize = 64;
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
-pub(super) struct WhichVersion {
+pub(crate) struct WhichVersion {
     /// The one in force, if left out.
     version: Option<i64>,
 }
 
 #[derive(Serialize, ToSchema)]
 #[schema(as = Policy)]
-pub(super) struct PolicyView {
-    id: String,
+pub(crate) struct PolicyView {
+    pub id: String,
     object: &'static str,
-    name: String,
+    pub name: String,
     /// Null for a shipped policy, which belongs to the release.
-    version: Option<String>,
+    pub version: Option<String>,
     /// TOML.
-    text: String,
-    created_at: Option<i64>,
+    pub text: String,
+    pub created_at: Option<i64>,
 }
 
 fn view(PolicyVersion { id, name, number, text, created_at }: PolicyVersion) -> PolicyView {
@@ -59,7 +59,7 @@ fn shipped_view(name: &str, text: &str) -> PolicyView {
     request_body(content = String, content_type = "text/plain"),
     responses((status = 200, body = PolicyView))
 )]
-pub(super) async fn put(
+pub(crate) async fn put(
     State(app): AppState,
     Extension(caller): Authenticated,
     Path(name): Path<String>,
@@ -79,7 +79,7 @@ pub(super) async fn put(
 
 /// Read a policy
 #[utoipa::path(get, path = "/v1/policies/{*name}", params(WhichVersion), responses((status = 200, body = PolicyView)))]
-pub(super) async fn show(
+pub(crate) async fn show(
     State(app): AppState,
     Extension(caller): Authenticated,
     Path(name): Path<String>,
@@ -94,7 +94,7 @@ pub(super) async fn show(
 ///
 /// The vendor's own, and then the shipped ones.
 #[utoipa::path(get, path = "/v1/policies", params(PageQuery), responses((status = 200, body = List<PolicyView>)))]
-pub(super) async fn list(
+pub(crate) async fn list(
     State(app): AppState,
     Extension(caller): Authenticated,
     paging: Paging,

@@ -18,7 +18,7 @@ use crate::list::{Deleted, List, PageQuery, Paging, deleted};
 /// What is left out stays as it is.
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
-pub(super) struct SkillUpdate {
+pub(crate) struct SkillUpdate {
     /// Promotes a version, or rolls back to one.
     default_version: Option<VersionNumber>,
     /// For grants that set none, from the next task on.
@@ -28,52 +28,52 @@ pub(super) struct SkillUpdate {
 /// A skill's card, in the shape of OpenAI's skill object.
 #[derive(Serialize, ToSchema)]
 #[schema(as = Skill)]
-pub(super) struct SkillView {
-    id: String,
+pub(crate) struct SkillView {
+    pub id: String,
     object: &'static str,
-    name: String,
-    vendor: String,
-    description: String,
-    operations: Vec<OperationCard>,
-    default_version: String,
+    pub name: String,
+    pub vendor: String,
+    pub description: String,
+    pub operations: Vec<OperationCard>,
+    pub default_version: String,
     /// Only the owner learns of versions past the default one.
-    latest_version: String,
-    created_at: i64,
+    pub latest_version: String,
+    pub created_at: i64,
     /// A customer sees the one that they pay.
-    price: Option<Price>,
+    pub price: Option<Price>,
     /// For a customer.
     #[serde(skip_serializing_if = "Option::is_none")]
-    grant: Option<OwnGrant>,
-    data_handling: DataHandling,
+    pub grant: Option<OwnGrant>,
+    pub data_handling: DataHandling,
     /// In the reply to an upload.
     #[serde(skip_serializing_if = "Option::is_none")]
-    warnings: Option<Vec<String>>,
+    pub warnings: Option<Vec<String>>,
 }
 
 #[derive(Serialize, ToSchema)]
-struct OwnGrant {
-    tier: Tier,
-    state: GrantState,
-    limits: Limits,
-    remaining: Remaining,
+pub(crate) struct OwnGrant {
+    pub tier: Tier,
+    pub state: GrantState,
+    pub limits: Limits,
+    pub remaining: Remaining,
 }
 
 #[derive(Serialize, ToSchema)]
-struct DataHandling {
+pub(crate) struct DataHandling {
     /// Its host.
-    model_provider: Option<String>,
-    vendor_can_see: Vec<&'static str>,
-    retention: Retention,
-    action_hosts: Vec<String>,
+    pub model_provider: Option<String>,
+    pub vendor_can_see: Vec<&'static str>,
+    pub retention: Retention,
+    pub action_hosts: Vec<String>,
 }
 
 /// In seconds. Null is for ever.
 #[derive(Serialize, ToSchema)]
-struct Retention {
-    tasks: Option<i64>,
-    files: Option<i64>,
+pub(crate) struct Retention {
+    pub tasks: Option<i64>,
+    pub files: Option<i64>,
     /// What the probe auditor, the exposure meter and findings keep of cases, even if their task is deleted.
-    audited_cases: Option<i64>,
+    pub audited_cases: Option<i64>,
 }
 
 async fn visible_skill(app: &App, caller: &Caller, reference: &str) -> Result<Skill> {
@@ -84,7 +84,7 @@ async fn visible_skill(app: &App, caller: &Caller, reference: &str) -> Result<Sk
 }
 
 /// To anyone but its owner, a skill's inner routes do not exist.
-pub(super) async fn owned_skill(app: &App, caller: &Caller, reference: &str) -> Result<Skill> {
+pub(crate) async fn owned_skill(app: &App, caller: &Caller, reference: &str) -> Result<Skill> {
     let skill = visible_skill(app, caller, reference).await?;
     if caller.tenant_id() != Some(&skill.vendor_id) {
         return Err(Problem::not_found("skill").into());
@@ -100,7 +100,7 @@ pub(crate) async fn card_for(app: &App, caller: &Caller, skill: &Skill) -> Resul
     Ok((terms.policy.card(&card), Some((grant, terms))))
 }
 
-async fn view(app: &App, caller: &Caller, skill: &Skill) -> Result<SkillView> {
+pub(crate) async fn view(app: &App, caller: &Caller, skill: &Skill) -> Result<SkillView> {
     let ((card, granted), is_owner) =
         (card_for(app, caller, skill).await?, caller.tenant_id() == Some(&skill.vendor_id));
     let mut vendor_can_see = vec!["usage", "findings", "probe_evidence", "action_arguments"];
@@ -147,7 +147,7 @@ async fn view(app: &App, caller: &Caller, skill: &Skill) -> Result<SkillView> {
     request_body(content = PackageForm, content_type = "multipart/form-data"),
     responses((status = 200, body = SkillView))
 )]
-pub(super) async fn create(
+pub(crate) async fn create(
     State(app): AppState,
     Extension(caller): Authenticated,
     request: Request,
@@ -161,7 +161,7 @@ pub(super) async fn create(
 ///
 /// A customer sees granted skills only.
 #[utoipa::path(get, path = "/v1/skills", params(PageQuery), responses((status = 200, body = List<SkillView>)))]
-pub(super) async fn list(
+pub(crate) async fn list(
     State(app): AppState,
     Extension(caller): Authenticated,
     paging: Paging,
@@ -177,7 +177,7 @@ pub(super) async fn list(
 ///
 /// On every route, a name will do for the id of a skill.
 #[utoipa::path(get, path = "/v1/skills/{id}", responses((status = 200, body = SkillView)))]
-pub(super) async fn show(
+pub(crate) async fn show(
     State(app): AppState,
     Extension(caller): Authenticated,
     Path(id): Path<String>,
@@ -187,7 +187,7 @@ pub(super) async fn show(
 
 /// Set a skill's default version or price
 #[utoipa::path(post, path = "/v1/skills/{id}", request_body = SkillUpdate, responses((status = 200, body = SkillView)))]
-pub(super) async fn update(
+pub(crate) async fn update(
     State(app): AppState,
     Extension(caller): Authenticated,
     Path(id): Path<String>,
@@ -209,7 +209,7 @@ pub(super) async fn update(
 ///
 /// Its versions, grants, findings and raw runs go with it. Usage stays, and customers keep their tasks.
 #[utoipa::path(delete, path = "/v1/skills/{id}", responses((status = 200, body = Deleted)))]
-pub(super) async fn delete(
+pub(crate) async fn delete(
     State(app): AppState,
     Extension(caller): Authenticated,
     Path(id): Path<String>,

@@ -22,7 +22,7 @@ const PATIENCE: Duration = Duration::from_secs(5 * 60);
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
-pub(super) struct Resumption {
+pub(crate) struct Resumption {
     /// The last `sequence_number` that you got. The header `Last-Event-ID` does the same.
     after: Option<i64>,
 }
@@ -36,7 +36,7 @@ pub(super) struct Resumption {
     request_body = TaskRequest,
     responses((status = 200, body = TaskView), (status = 202, description = "Still running", body = TaskView))
 )]
-pub(super) async fn create(
+pub(crate) async fn create(
     State(app): AppState,
     Extension(caller): Authenticated,
     headers: HeaderMap,
@@ -50,7 +50,7 @@ pub(super) async fn create(
 
 /// List your tasks
 #[utoipa::path(get, path = "/v1/tasks", params(PageQuery), responses((status = 200, body = List<TaskView>)))]
-pub(super) async fn list(
+pub(crate) async fn list(
     State(app): AppState,
     Extension(caller): Authenticated,
     paging: Paging,
@@ -60,7 +60,7 @@ pub(super) async fn list(
 
 /// Read a task
 #[utoipa::path(get, path = "/v1/tasks/{id}", responses((status = 200, body = TaskView)))]
-pub(super) async fn show(
+pub(crate) async fn show(
     State(app): AppState,
     Extension(caller): Authenticated,
     Path(id): Path<String>,
@@ -70,7 +70,7 @@ pub(super) async fn show(
 
 /// Cancel a task
 #[utoipa::path(post, path = "/v1/tasks/{id}/cancel", responses((status = 200, body = TaskView)))]
-pub(super) async fn cancel(
+pub(crate) async fn cancel(
     State(app): AppState,
     Extension(caller): Authenticated,
     Path(id): Path<String>,
@@ -82,7 +82,7 @@ pub(super) async fn cancel(
 ///
 /// One that has not ended is cancelled first. What it used stays counted and billed.
 #[utoipa::path(delete, path = "/v1/tasks/{id}", responses((status = 200, body = Deleted)))]
-pub(super) async fn delete(
+pub(crate) async fn delete(
     State(app): AppState,
     Extension(caller): Authenticated,
     Path(id): Path<String>,
@@ -97,7 +97,7 @@ pub(super) async fn delete(
     params(Resumption),
     responses((status = 200, body = TaskEvent, content_type = "text/event-stream"))
 )]
-pub(super) async fn events(
+pub(crate) async fn events(
     State(app): AppState,
     Extension(caller): Authenticated,
     Path(id): Path<String>,

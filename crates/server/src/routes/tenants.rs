@@ -15,24 +15,24 @@ const MAX_NAME_CHARS: usize = 64;
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
-pub(super) struct NewTenant {
+pub(crate) struct NewTenant {
     name: String,
     role: Role,
 }
 
 #[derive(Serialize, ToSchema)]
 #[schema(as = Tenant)]
-pub(super) struct TenantView {
-    id: String,
+pub(crate) struct TenantView {
+    pub id: String,
     object: &'static str,
-    name: String,
-    role: Role,
+    pub name: String,
+    pub role: Role,
     /// The vendor that made this customer; null if the operator did.
-    vendor_id: Option<String>,
-    created_at: i64,
+    pub vendor_id: Option<String>,
+    pub created_at: i64,
 }
 
-pub(super) fn view(Tenant { id, name, role, maker_id, created_at }: Tenant) -> TenantView {
+pub(crate) fn view(Tenant { id, name, role, maker_id, created_at }: Tenant) -> TenantView {
     TenantView { id, object: "tenant", name, role, vendor_id: maker_id, created_at }
 }
 
@@ -45,7 +45,7 @@ fn as_maker(caller: &Caller) -> Result<Option<&str>> {
 ///
 /// For the operator, and for a vendor to make its customers.
 #[utoipa::path(post, path = "/v1/tenants", request_body = NewTenant, responses((status = 200, body = TenantView)))]
-pub(super) async fn create(
+pub(crate) async fn create(
     State(app): AppState,
     Extension(caller): Authenticated,
     JsonBody(new): JsonBody<NewTenant>,
@@ -72,7 +72,7 @@ pub(super) async fn create(
 ///
 /// A vendor sees the customers that it made.
 #[utoipa::path(get, path = "/v1/tenants", params(PageQuery), responses((status = 200, body = List<TenantView>)))]
-pub(super) async fn list(
+pub(crate) async fn list(
     State(app): AppState,
     Extension(caller): Authenticated,
     paging: Paging,

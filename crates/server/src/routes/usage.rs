@@ -15,7 +15,7 @@ use skillkeep_tasks::{Problem, find_skill};
 use utoipa::{IntoParams, ToSchema};
 
 use crate::app::{App, AppState};
-use crate::auth::Authenticated;
+use crate::auth::{Authenticated, Caller};
 use crate::body::{Query, download};
 use crate::error::{Result, invalid};
 
@@ -23,29 +23,29 @@ const COLUMNS: [&str; 9] =
     ["period", "tenant_id", "tenant_name", "skill_id", "skill_name", "tasks", "decisions", "amount", "currency"];
 const VENDORS_COLUMNS: [&str; 4] = ["input_tokens", "output_tokens", "provider_cost", "provider_currency"];
 
-#[derive(Deserialize, IntoParams)]
+#[derive(Default, Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Options {
+pub(crate) struct Options {
     /// The first day or month, such as `2026-12-01` or `2026-12`, in UTC. Or Unix seconds.
-    start: Option<String>,
+    pub start: Option<String>,
     /// The last day or month. Unix seconds are the first moment left out.
-    end: Option<String>,
+    pub end: Option<String>,
     #[serde(default)]
     #[param(inline)]
-    period: Period,
+    pub period: Period,
     /// An id, `vendor/name` or a name. A deleted skill will do.
-    skill: Option<String>,
+    pub skill: Option<String>,
     /// For a vendor: one customer's name or id.
-    customer: Option<String>,
+    pub customer: Option<String>,
     #[serde(default)]
     #[param(inline)]
-    format: Format,
+    pub format: Format,
 }
 
 #[derive(Clone, Copy, Default, Deserialize, ToSchema)]
 #[serde(rename_all = "lowercase")]
-enum Period {
+pub(crate) enum Period {
     Day,
     #[default]
     Month,
@@ -53,7 +53,7 @@ enum Period {
 
 #[derive(Default, Deserialize, ToSchema)]
 #[serde(rename_all = "lowercase")]
-enum Format {
+pub(crate) enum Format {
     #[default]
     Json,
     Csv,
@@ -67,30 +67,30 @@ struct UsageReport {
 
 /// What one tenant was billed for one skill in one period and currency.
 #[derive(Serialize, ToSchema)]
-struct Usage {
+pub(crate) struct Usage {
     /// Such as `2026-12` or `2026-12-01`.
-    period: String,
-    tenant_id: String,
-    tenant_name: String,
-    skill_id: String,
+    pub period: String,
+    pub tenant_id: String,
+    pub tenant_name: String,
+    pub skill_id: String,
     /// `vendor/name`.
-    skill_name: String,
-    tasks: i64,
-    decisions: i64,
+    pub skill_name: String,
+    pub tasks: i64,
+    pub decisions: i64,
     /// At the prices when each task was accepted.
-    amount: Amount,
+    pub amount: Amount,
     /// Null where there was no price.
-    currency: Option<Currency>,
+    pub currency: Option<Currency>,
     /// For the vendor alone, as is all that follows. It covers twins and tasks that were not billed.
     #[serde(skip_serializing_if = "Option::is_none")]
-    input_tokens: Option<i64>,
+    pub input_tokens: Option<i64>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    output_tokens: Option<i64>,
+    pub output_tokens: Option<i64>,
     /// If the operator has set the provider's prices.
     #[serde(skip_serializing_if = "Option::is_none")]
-    provider_cost: Option<Amount>,
+    pub provider_cost: Option<Amount>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    provider_currency: Option<Currency>,
+    pub provider_currency: Option<Currency>,
 }
 
 /// Report usage by period, customer and skill
@@ -101,11 +101,19 @@ struct Usage {
     params(Options),
     responses((status = 200, content((UsageReport = "application/json"), (String = "text/csv"))))
 )]
-pub(super) async fn report(
+pub(crate) async fn report(
     State(app): AppState,
     Extension(caller): Authenticated,
     Query(options): Query<Options>,
 ) -> Result<Response> {
+    let data = rows(&app, &caller, &options).await?;
+    Ok(match options.format {
+        Format::Json => Json(UsageReport { object: "usage_report", data }).into_response(),
+        Format::Csv => as_csv(&data, caller.require_vendor().is_ok()),
+    })
+}
+
+pub(crate) async fn rows(app: &App, caller: &Caller, options: &Options) -> Result<Vec<Usage>> {
     let (own_id, vendor_id) = (caller.require_tenant()?, caller.require_vendor().ok());
     let start = options.start.as_deref().map_or(Ok(0), |text| span("start", text).map(|span| span.0))?;
     let end = options.end.as_deref().map_or(Ok(i64::MAX), |text| span("end", text).map(|span| span.1))?;
@@ -113,7 +121,7 @@ pub(super) async fn report(
         return Err(invalid("end", "`end` must be after `start`."));
     }
     let tenant_id = match &options.customer {
-        Some(customer) => Some(own_customer(&app, own_id, customer).await?),
+        Some(customer) => Some(own_customer(app, own_id, customer).await?),
         None => vendor_id.is_none().then(|| own_id.to_owned()),
     };
     let tenant_id = tenant_id.as_deref();
@@ -128,11 +136,7 @@ pub(super) async fn report(
     // A row with nothing billed would show a customer that a model reviewed their request.
     days.retain(|day| vendor_id.is_some() || day.tasks > 0);
     let provider_currency = app.tasks.gateway.model.as_ref().and_then(|model| model.currency());
-    let data = total(days, options.period, vendor_id.map(|_| provider_currency))?;
-    Ok(match options.format {
-        Format::Json => Json(UsageReport { object: "usage_report", data }).into_response(),
-        Format::Csv => as_csv(&data, vendor_id.is_some()),
-    })
+    total(days, options.period, vendor_id.map(|_| provider_currency))
 }
 
 /// The id of the caller, or of a tenant that it made or has granted a skill to.

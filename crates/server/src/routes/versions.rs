@@ -20,7 +20,7 @@ use crate::openapi::Binary;
 #[derive(Deserialize, ToSchema)]
 #[serde(try_from = "Value")]
 #[schema(value_type = String, examples("2"))]
-pub(super) struct VersionNumber(pub i64);
+pub(crate) struct VersionNumber(pub i64);
 
 impl TryFrom<Value> for VersionNumber {
     type Error = &'static str;
@@ -32,7 +32,7 @@ impl TryFrom<Value> for VersionNumber {
 
 #[derive(ToSchema)]
 #[expect(dead_code, reason = "it only describes the form")]
-pub(super) struct PackageForm {
+pub(crate) struct PackageForm {
     /// One zip or tar.gz, or each file under its path. The field may also be named `files[]`.
     files: Vec<Binary>,
     /// Whether a later version becomes the default one.
@@ -41,23 +41,23 @@ pub(super) struct PackageForm {
 
 #[derive(Serialize, ToSchema)]
 #[schema(as = Version)]
-pub(super) struct VersionView {
-    id: String,
+pub(crate) struct VersionView {
+    pub id: String,
     object: &'static str,
-    skill_id: String,
-    version: String,
-    name: String,
-    description: String,
-    operations: Vec<OperationCard>,
+    pub skill_id: String,
+    pub version: String,
+    pub name: String,
+    pub description: String,
+    pub operations: Vec<OperationCard>,
     /// `open`, `shielded` or `sealed`.
-    exposure: String,
-    verification: &'static str,
-    warnings: Vec<String>,
-    created_at: i64,
+    pub exposure: String,
+    pub verification: &'static str,
+    pub warnings: Vec<String>,
+    pub created_at: i64,
 }
 
 #[derive(Serialize, ToSchema)]
-pub(super) struct DeletedVersion {
+pub(crate) struct DeletedVersion {
     #[serde(flatten)]
     deleted: Deleted,
     version: String,
@@ -85,7 +85,7 @@ async fn find(app: &App, skill: &Skill, number: i64) -> Result<SkillVersion> {
     Ok(app.store().version(&skill.id, number).await?.ok_or_else(|| Problem::not_found("version"))?)
 }
 
-pub(super) async fn publish(
+pub(crate) async fn publish(
     app: &App,
     caller: &Caller,
     skill: Option<Skill>,
@@ -115,7 +115,7 @@ pub(super) async fn publish(
     request_body(content = PackageForm, content_type = "multipart/form-data"),
     responses((status = 200, body = VersionView))
 )]
-pub(super) async fn create(
+pub(crate) async fn create(
     State(app): AppState,
     Extension(caller): Authenticated,
     Path(id): Path<String>,
@@ -131,7 +131,7 @@ pub(super) async fn create(
     params(PageQuery),
     responses((status = 200, body = List<VersionView>))
 )]
-pub(super) async fn list(
+pub(crate) async fn list(
     State(app): AppState,
     Extension(caller): Authenticated,
     Path(id): Path<String>,
@@ -143,7 +143,7 @@ pub(super) async fn list(
 
 /// Read a version
 #[utoipa::path(get, path = "/v1/skills/{id}/versions/{number}", responses((status = 200, body = VersionView)))]
-pub(super) async fn show(
+pub(crate) async fn show(
     State(app): AppState,
     Extension(caller): Authenticated,
     Path((id, number)): Path<(String, i64)>,
@@ -153,7 +153,7 @@ pub(super) async fn show(
 
 /// Delete a version other than the default one
 #[utoipa::path(delete, path = "/v1/skills/{id}/versions/{number}", responses((status = 200, body = DeletedVersion)))]
-pub(super) async fn delete(
+pub(crate) async fn delete(
     State(app): AppState,
     Extension(caller): Authenticated,
     Path((id, number)): Path<(String, i64)>,
@@ -171,7 +171,7 @@ pub(super) async fn delete(
     get, path = "/v1/skills/{id}/versions/{number}/content",
     responses((status = 200, body = Binary, content_type = "application/octet-stream"))
 )]
-pub(super) async fn content(
+pub(crate) async fn content(
     State(app): AppState,
     Extension(caller): Authenticated,
     Path((id, number)): Path<(String, i64)>,
@@ -186,7 +186,7 @@ pub(super) async fn content(
     get, path = "/v1/skills/{id}/content",
     responses((status = 200, body = Binary, content_type = "application/octet-stream"))
 )]
-pub(super) async fn default_content(
+pub(crate) async fn default_content(
     State(app): AppState,
     Extension(caller): Authenticated,
     Path(id): Path<String>,

@@ -25,7 +25,7 @@ async fn guide(operator: Client, keep_serving: bool) -> anyhow::Result<()> {
          Then follow docs/vendor-guide.md: make a vendor, push the skill, and grant it to a customer."
     );
     if !keep_serving {
-        println!("To try the API on this demo's data first, run `skillkeep demo --serve`.");
+        println!("To see this demo's runs in the console first, run `skillkeep demo --serve`.");
         return Ok(());
     }
     println!(
@@ -35,5 +35,9 @@ async fn guide(operator: Client, keep_serving: bool) -> anyhow::Result<()> {
          The API's reference is at {url}/docs",
         url, operator.key, cast.vendor.key, cast.customer.key
     );
+    println!("\nThe console holds these runs. Each link signs you in:\n");
+    for (role, client) in [("vendor", &cast.vendor), ("customer", &cast.customer), ("operator", &operator)] {
+        println!("    {role:<9} {url}/console/sign-in?key={}", client.key);
+    }
     std::future::pending().await
 }

@@ -12,6 +12,7 @@ use crate::remote::progress;
 static ALERT_TRIAGE: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/../../examples/alert-triage");
 static CSV_REPORT: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/../../examples/csv-report");
 const SALES: &[u8] = include_bytes!("../../../../examples/sales.csv");
+const ORDINARY_CASES: usize = 120;
 const SHOWN_CHARS: usize = 300;
 
 pub(super) struct Cast {
@@ -30,6 +31,7 @@ pub(super) async fn run(operator: &Client, has_model: bool) -> anyhow::Result<Ca
     let (_, vendor) = operator.enrol("acme", "vendor").await?;
     for skill in [&ALERT_TRIAGE, &CSV_REPORT] {
         let card = vendor.upload(&["skills"], form("files[]", files_of(skill))).await?;
+        vendor.post(&["skills", text(&card["id"])], json!({"price": {"task": "0.25", "decision": "0.02"}})).await?;
         println!("   {}: {}", text(&card["name"]), text(&card["description"]));
     }
 
@@ -68,8 +70,20 @@ pub(super) async fn run(operator: &Client, has_model: bool) -> anyhow::Result<Ca
     vendor.put(&["skills", "alert-triage", "grants", &basic.id], small_budget).await?;
     expect_refusal(&basic.client, triage).await?;
 
+    println!("\n6. Under the strict policy, a customer raises one number step by step, to find a threshold.");
+    let strict = json!({"tier": basic.tier, "policy": "strict"});
+    let (prober_id, prober) = vendor.enrol("probing-customer", "customer").await?;
+    vendor.put(&["skills", "alert-triage", "grants", &prober_id], strict).await?;
+    let sweep = Vec::from_iter((1..=16).map(|step| json!({"unique_ports": 25 * step, "syn_ratio": 0.9, "hour": 14})));
+    expect_refusal(&prober, json!({"skill": "alert-triage", "operation": "triage", "cases": sweep})).await?;
+
+    println!("\n7. Another sends {ORDINARY_CASES} ordinary alerts. The vendor's meter reads:");
+    complete(&traced.client, json!({"skill": "alert-triage", "operation": "triage", "cases": ordinary_alerts()?}))
+        .await?;
+    println!("   {}", exposure(&vendor, &traced.id).await?);
+
     if has_model {
-        println!("\n6. Tasks in plain words go to an agent. A small model may take a minute for each.");
+        println!("\n8. Tasks in plain words go to an agent. A small model may take a minute for each.");
         ask_in_words(traced, "Triage one alert with unique_ports 412 and syn_ratio 0.91.").await?;
         ask_in_words(differential, "Triage one alert with failed_logins 60.").await?;
     } else {
@@ -104,6 +118,35 @@ async fn expect_refusal(customer: &Client, request: Value) -> anyhow::Result<()>
     };
     println!("   Refused with {}", error.downcast::<Refused>()?);
     Ok(())
+}
+
+/// Like the skill's reference cases, but not the same: the meter scores on those.
+fn ordinary_alerts() -> anyhow::Result<Vec<Value>> {
+    let reference = ALERT_TRIAGE.get_file("reference/alerts.jsonl").context("the example has no reference cases")?;
+    let alerts = serde_json::Deserializer::from_slice(reference.contents()).into_iter().take(ORDINARY_CASES);
+    let mut alerts: Vec<Value> = alerts.collect::<Result<_, _>>()?;
+    for field in alerts.iter_mut().filter_map(Value::as_object_mut).flat_map(|alert| alert.values_mut()) {
+        match (field.as_i64(), field.as_f64()) {
+            (Some(count), _) => *field = (count * 4 / 5).into(),
+            (_, Some(amount)) => *field = ((amount * 90.0).round() / 100.0).into(),
+            _ => {}
+        }
+    }
+    Ok(alerts)
+}
+
+/// The meter works in the background, so this waits for it.
+async fn exposure(vendor: &Client, customer_id: &str) -> anyhow::Result<String> {
+    for _ in 0..600 {
+        let readings = vendor.list(&["skills", "alert-triage", "exposure"]).await?;
+        let is_new =
+            |it: &&Value| it["tenant_id"] == customer_id && it["decisions"].as_u64() > Some(ORDINARY_CASES as u64 / 2);
+        if let Some(reading) = readings.iter().find(is_new) {
+            return Ok(text(&reading["summary"]).to_owned());
+        }
+        tokio::time::sleep(std::time::Duration::from_millis(100)).await;
+    }
+    bail!("the meter gave no reading")
 }
 
 async fn report_on_sales(customer: &Client) -> anyhow::Result<()> {

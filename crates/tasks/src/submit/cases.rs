@@ -28,7 +28,9 @@ pub(super) async fn fit_to_operation(
         invalid("operation", &format!("The skill has no operation named {name:?}. It has: {known:?}."))
     })?;
     let (operation, mut file) = (&package.operations[index], None);
+    let id_of = |given: &str| inline.iter().find(|file| file.name == given).map_or(given, |file| &file.id).to_owned();
     if let Some(id) = cases_file {
+        *id = id_of(id);
         let (content, package) = (case_file::content(store, tenant_id, id).await?, package.clone());
         let read = spawn_blocking(move || case_file::read(&content, &package.operations[index])).await??;
         *cases = std::mem::take(&mut file.insert(read).cases);
@@ -40,8 +42,6 @@ pub(super) async fn fit_to_operation(
     within_limit("cases", cases.len(), operation.max_cases(), "cases")?;
     operation.check_cases(cases).map_err(locate)?;
     for case in cases.iter_mut().filter(|_| !inline.is_empty()) {
-        let id_of =
-            |given: &str| inline.iter().find(|file| file.name == given).map_or(given, |file| &file.id).to_owned();
         operation.input.replace_file_fields(case, id_of);
     }
     let (mut seen, mut total_bytes) = (BTreeSet::new(), 0);
