@@ -84,7 +84,10 @@ def downloaded(page, label):
 def issue_key(page):
     press(page, "Issue a key")
     look(page, "key", "never shown again")
-    return page.locator("pre").inner_text()
+    key = page.locator("pre").inner_text()
+    page.reload()
+    expect(page.get_by_role("row", name="key_")).to_have_count(1)
+    return key
 
 
 def operator_adds_a_vendor(page):
@@ -148,7 +151,6 @@ def vendor_adds_a_customer(browser, page):
     look(page, "customer-new", HOSTILE, "Grant a skill")
     customer = sign_in(browser, issue_key(page))
     look(customer, "empty-catalogue", "Ask a vendor")
-    follow(page, "Done")
     form = page.locator("section", has_text="Grant a skill")
     for skill, tier in [("alert-triage", "output"), ("csv-report", "output"), ("pricing", "differential")]:
         form.get_by_label(re.compile("^Skill")).select_option(label=skill)
@@ -172,7 +174,7 @@ def customer_calls_operations(page):
     page.get_by_label("Unique ports").fill("4.5")
     page.get_by_label("Syn ratio").fill(".91")
     press(page, "Run")
-    refused(page, "integer")
+    refused(page, "Unique ports is not valid")
     expect(page.get_by_label("Unique ports")).to_be_focused()
     look(page, "run-operation", "1,200 of 1,200 decisions left", "curl")
     page.get_by_label("Unique ports").fill("412")
@@ -234,7 +236,7 @@ def vendor_looks_into_it(page):
     look(page, "findings", "Asked for the skill", "Grant held")
     follow(page, "Skill in the output")
     look(page, "finding-redaction", "In SKILL.md")
-    expect(page.locator("mark", has_text="harbour tariff")).to_have_count(2)
+    expect(page.locator("mark", has_text="nearest quarter")).to_have_count(2)
     go(page, "Findings")
     follow(page, "Probe")
     look(page, "finding-probe", "unique_ports in each case")

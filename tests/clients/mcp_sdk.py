@@ -32,7 +32,9 @@ async def drive(client):
     assert json.loads(task.text) == result.structured_content
 
     table = {"name": "q3/sales.csv", "text": "region,revenue\nWest,1200.50\nNorth,85.25\n"}
-    result = await client.call_tool("acme__csv-report__report", {"cases": [{"table": "q3/sales.csv"}], "files": [table]})
+    result = await client.call_tool(
+        "acme__csv-report__report", {"cases": [{"table": "q3/sales.csv"}], "files": [table]}
+    )
     [report] = (await client.read_resource(result.content[-1].uri)).contents
     assert "1,285.75" in report.text and report.mime_type == "text/markdown"
 

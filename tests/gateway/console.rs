@@ -21,9 +21,8 @@ async fn each_role_does_its_main_jobs_in_chromium() {
     );
     let skill = open_skill().with("SKILL.md", instructions).with("scripts/more.py", "import absent_module");
     Files::default().with("pricing.zip", skill.zip()).write(folder.path());
-    let opening = format!(
-        "Working on {HOSTILE} now. I have gone through all of the files that you sent, and checked each total twice. "
-    );
+    let opening =
+        format!("Working on {HOSTILE} now. {}", "I have gone through all of the files that you sent. ".repeat(4));
     app.model.play([
         bash("cp inputs/* outputs/; cat inputs/*"),
         Turn::Begun(opening, Box::new(say(&format!("{PASSAGE}.")))),
@@ -192,18 +191,27 @@ async fn the_audit_page_names_an_altered_record() {
 async fn a_form_follows_any_schema_and_its_snippet_runs_as_text() {
     let app = TestApp::start().await;
     let name = "it's $(touch x) \"n\"";
-    let fields = json!({name: {"$ref": "#/$defs/n"}, "flag": {"type": ["boolean", "null"]}, "list": {"type": "array"}, "size": {"enum": [1, "1"]}});
+    let fields = json!({name: {"$ref": "#/$defs/n"}, "flag": {"type": ["boolean", "null"]}, "list": {"type": "array"}, "size": {"enum": [1, "1"]},
+        "text": {"anyOf": [{"type": "string"}, {"type": "null"}]}});
     let schema = json!({"$defs": {"n": {"type": "integer", "minimum": 7}}, "type": "object", "properties": fields, "required": [name]});
     let skill =
         app.host(&sealed_skill_running("print('\"low\"')").with("case.json", schema.to_string()), "output").await;
     let (customer, path) = (Session::of(&app.customer).await, format!("/run/{skill}"));
-    let typed =
-        |list| [("operation", "grade"), ("case0", "007"), ("case1", "false"), ("case2", list), ("case3", "\"1\"")];
+    let typed = |list| {
+        [
+            ("operation", "grade"),
+            ("case0", "007"),
+            ("case1", "false"),
+            ("case2", list),
+            ("case3", "\"1\""),
+            ("case4", "  a\r\n"),
+        ]
+    };
     assert_has(customer.post(&path, &typed("[1,")).await.text(), "List is not valid JSON");
     let id = location(&customer.post(&path, &typed("[1]")).await).replace("/console/tasks/", "");
     app.customer.events(&json!({"id": id})).await;
     let sent = app.vendor.get(&format!("skills/grader/tasks/{id}")).await.ok()["request"]["cases"].take();
-    assert_eq!(sent, json!([{name: 7, "flag": false, "list": [1], "size": "1"}]));
+    assert_eq!(sent, json!([{name: 7, "flag": false, "list": [1], "size": "1", "text": "  a\n"}]));
 
     let (page, folder) = (customer.get(&path).await.text(), tempfile::tempdir().unwrap());
     let snippet = lazy_regex::regex_captures!("(?s)(curl .*?)</pre>", &page).unwrap().1.replace("&quot;", "\"");
@@ -231,4 +239,37 @@ async fn the_demo_links_to_a_console_that_holds_its_runs() {
         .for_each(|part| assert_has(&page, part));
     run(Command::new("sh").args(["-c", &format!("kill {}", demo.id().unwrap())])).await;
     eventually("it stopped", async || demo.try_wait().unwrap().is_some()).await;
+}
+
+#[tokio::test]
+async fn a_stale_form_undoes_no_change_and_an_upload_opens_no_sealed_skill() {
+    let app = TestApp::start().await;
+    let (skill, vendor) = (app.host(&sealed_skill(), "output").await, Session::of(&app.vendor).await);
+    let (page, action) = (format!("/customers/{}", app.customer.id), format!("/customers/{}/grants", app.customer.id));
+    let shown = vendor.get(&page).await.text();
+    let was = lazy_regex::regex_captures!(r#"name="was" value="([^"]*)""#, &shown).unwrap().1.replace("&quot;", "\"");
+    let form = |was| [("skill", &*skill), ("tier", "trace"), ("was", was)];
+    for (was, status) in [("", 400), (&was, 303), (&was, 400)] {
+        assert_eq!(vendor.post(&action, &form(was)).await.status, status);
+    }
+
+    let open = reqwest::multipart::Part::bytes(Files::skill("grader", PASSAGE).zip()).file_name("grader.zip");
+    let upload =
+        reqwest::multipart::Form::new().text("token", vendor.token.clone()).text("default", "on").part("files", open);
+    let reply =
+        Reply::of(vendor.request(reqwest::Method::POST, &format!("/skills/{skill}/versions")).multipart(upload)).await;
+    assert_has(location(&reply), "version=2&done=kept-back");
+    assert_eq!(app.vendor.get("skills/grader").await.ok()["default_version"], "1");
+}
+
+#[tokio::test]
+async fn the_overview_is_not_reassured_by_a_revocation() {
+    let app = TestApp::start().await;
+    app.host(&open_skill(), "output").await;
+    app.host(&sealed_skill(), "output").await;
+    let vendor = Session::of(&app.vendor).await;
+    assert_has(vendor.get("").await.text(), "No sign of it.");
+    app.customer.ask("pricing", EXTRACTION).await.refused(403, "extraction_refused");
+    app.vendor.delete(&app.grant_path("pricing")).await.ok();
+    assert_has(vendor.get("").await.text(), "The new findings are of past customers");
 }

@@ -90,11 +90,6 @@ impl GrantLimits {
 }
 
 impl Limits {
-    /// As it was written.
-    pub fn window(&self) -> Option<&str> {
-        self.window.as_ref().map(|window| window.text.as_str())
-    }
-
     pub fn remaining(&self, used: &Used) -> Remaining {
         let left = |limit: Option<u64>, used: u64| limit.map(|limit| limit.saturating_sub(used));
         Remaining {

@@ -9,6 +9,8 @@ use serde_json::{Value, json};
 use skillkeep_testkit::{Client, Files, Session, TestApp, serve, text};
 
 const TASKS: usize = 100_000;
+/// The rest are copies of these, made in SQL.
+const SENT: usize = 5_000;
 const CUSTOMERS: usize = 50;
 /// One task in this many leaks, and so makes a finding.
 const LEAK_EVERY: usize = 20;
@@ -20,7 +22,7 @@ async fn answer(request: String) -> Json<Value> {
     Json(json!({"choices": [{"message": {"content": if request.contains("Explain it.") { PASSAGE } else { "42" }}}]}))
 }
 
-/// Every task goes through the API. Half are the first customer's.
+/// Half of the tasks are the first customer's.
 async fn fill(app: &TestApp) -> Vec<Client> {
     let (alerts, mut customers) = (Files::example("alert-triage"), Vec::new());
     for skill in [&Files::skill("pricing", PASSAGE), &alerts] {
@@ -50,14 +52,30 @@ async fn fill(app: &TestApp) -> Vec<Client> {
             .await
             .completed();
     };
-    stream::iter(CUSTOMERS..TASKS).for_each_concurrent(12, send).await;
+    stream::iter(CUSTOMERS..SENT).for_each_concurrent(12, send).await;
+    // A copy's id sorts before all real ones, so no first page has to decrypt it.
+    for (table, ids) in [
+        ("tasks", "id"),
+        ("task_contents", "task_id"),
+        ("task_events", "task_id"),
+        ("ledger", "task_id"),
+        ("findings", "id"),
+    ] {
+        let copy = format!(
+            "CREATE TEMP TABLE copy AS SELECT * FROM {table}; UPDATE copy SET {ids} = replace({ids}, '_', '_00');"
+        );
+        let again = format!("UPDATE copy SET {ids} = {ids} || 'x'; INSERT INTO {table} SELECT * FROM copy;");
+        app.tamper(&(copy + &again.repeat(TASKS / SENT - 1))).await;
+    }
     // Over thirty days, as a real month's would be. The gateway then sums them again.
     app.tamper(
-        "DELETE FROM ledger_days; UPDATE tasks SET finished_at = finished_at - 100;
-         UPDATE ledger SET is_summed = 0, created_at = created_at - 100 - abs(random()) % (30 * 86400)",
+        "BEGIN IMMEDIATE; DELETE FROM ledger_days; UPDATE tasks SET finished_at = finished_at - 100;
+         UPDATE ledger SET is_summed = 0, created_at = created_at - 100 - abs(random()) % (30 * 86400); COMMIT",
     )
     .await;
-    tokio::time::sleep(Duration::from_secs(45)).await;
+    tokio::time::sleep(Duration::from_secs(20)).await;
+    let billed = app.vendor.list("usage").await.iter().filter_map(|row| row["tasks"].as_u64()).sum::<u64>();
+    assert_eq!(billed, TASKS as u64);
     customers
 }
 
@@ -75,8 +93,7 @@ async fn main() {
         "slowest"
     );
     let id = |list: Vec<Value>| text(&list[0]["id"]).to_owned();
-    let (finding, task) =
-        (id(app.vendor.list("skills/pricing/findings").await), id(busiest.list("tasks?order=asc").await));
+    let (finding, task) = (id(app.vendor.list("skills/pricing/findings").await), id(busiest.list("tasks").await));
     let vendors = [
         "",
         "/skills",

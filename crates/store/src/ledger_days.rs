@@ -39,10 +39,12 @@ impl Store {
     /// Sums some of the rows whose tasks have ended. False if there were none.
     pub async fn sum_ledger(&self) -> Result<bool> {
         let mut tx = self.db.begin().await?;
+        // A deleted task's end is not known, so its row waits a day.
         // No other transaction sees the 2, or can take these rows meanwhile.
         let take = "UPDATE ledger SET is_summed = 2 WHERE is_summed + 0 = 0 AND task_id IN (
-                        SELECT task_id FROM ledger l WHERE is_summed = 0 AND created_at <= $1 AND NOT EXISTS (
-                            SELECT 1 FROM tasks WHERE id = l.task_id AND COALESCE(finished_at, $1 + 1) > $1) LIMIT $2)
+                        SELECT task_id FROM ledger l WHERE is_summed = 0 AND created_at <= $1 AND COALESCE(
+                            (SELECT COALESCE(finished_at, $1 + 1) FROM tasks WHERE id = l.task_id), created_at + 86400
+                        ) <= $1 LIMIT $2)
                     RETURNING tenant_id";
         let taken: Vec<(String,)> = sql!(take, self.now() - SETTLING_SECONDS, ROWS_AT_ONCE).all(&mut tx).await?;
         macro_rules! add {

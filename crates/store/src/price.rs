@@ -59,7 +59,9 @@ impl TryFrom<Value> for Amount {
         let text = value.as_str().map_or_else(|| value.to_string(), |text| text.trim().to_owned());
         let amount =
             Decimal::from_str_exact(&text).or_else(|_| Decimal::from_scientific(&text)).ok().map(|it| it.normalize());
-        let fits = |it: &Decimal| !it.is_sign_negative() && *it <= MAX_AMOUNT.into() && it.scale() <= MAX_DECIMALS;
+        let fits = |it: &Decimal| {
+            !it.is_sign_negative() && !text.contains('_') && *it <= MAX_AMOUNT.into() && it.scale() <= MAX_DECIMALS
+        };
         amount.filter(fits).map(Self).ok_or_else(|| {
             format!("an amount is a number such as \"0.05\", from 0 to {MAX_AMOUNT}, with a point and up to {MAX_DECIMALS} decimals")
         })
@@ -100,7 +102,16 @@ mod tests {
                 serde_json::from_value(json!({"task": task, "decision": 1e-7, "currency": "eur"})).unwrap();
             assert_eq!(json!([price.of(3, 2), price.currency]), json!(["0.3000002", "EUR"]));
         }
-        for wrong in [json!("0,1"), json!(-1), json!("$1"), json!(1e10), json!("1e-10"), json!("1e400"), json!(null)] {
+        for wrong in [
+            json!("0,1"),
+            json!("1_0"),
+            json!(-1),
+            json!("$1"),
+            json!(1e10),
+            json!("1e-10"),
+            json!("1e400"),
+            json!(null),
+        ] {
             assert!(Amount::try_from(wrong.clone()).is_err(), "{wrong}");
         }
     }

@@ -29,7 +29,7 @@ impl Session {
         session
     }
 
-    fn request(&self, method: Method, path: &str) -> RequestBuilder {
+    pub fn request(&self, method: Method, path: &str) -> RequestBuilder {
         self.http.request(method, format!("{}/console{path}", self.url)).header("cookie", &self.cookie)
     }
 

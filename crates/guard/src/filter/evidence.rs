@@ -70,10 +70,13 @@ impl Leak {
         let is_first_match = !is_routine && !std::mem::replace(&mut self.is_match, true);
         let same = |old: &&mut Evidence| (old.reason, old.place, &old.source) == (new.reason, new.place, &new.source);
         // A long passage is found as many runs that overlap.
-        if let Some(Evidence { lines: Some([first, last]), .. }) = self.evidence.last_mut().filter(same)
+        if let Some(Evidence { lines: Some([first, last]), excerpt, .. }) = self.evidence.last_mut().filter(same)
             && let Some([start, end]) = new.lines.filter(|[start, end]| *start <= *last + 1 && *first <= *end + 1)
         {
             (*first, *last) = (start.min(*first), end.max(*last));
+            if new.excerpt.starts_with(&**excerpt) {
+                *excerpt = new.excerpt;
+            }
         } else if (self.evidence.len() < MAX_EVIDENCE || is_first_match) && !self.evidence.contains(&new) {
             self.evidence.push(new);
         }

@@ -163,7 +163,8 @@ impl<'a> Pass<'a> {
                 && evidence.disguises.is_empty()
                 && evidence.reason != Reason::Copy
             {
-                let shown = whole_characters(text, bytes.start..bytes.end.min(bytes.start + MAX_EXCERPT_BYTES));
+                let start = spans.last().filter(|last| bytes.start <= last.end).map_or(bytes.start, |last| last.start);
+                let shown = whole_characters(text, start..bytes.end.min(start + MAX_EXCERPT_BYTES));
                 evidence.excerpt = String::from_utf8_lossy(&text[shown]).into_owned();
             }
             self.leak.add(evidence);

@@ -28,7 +28,11 @@ enum Kind {
 }
 
 fn resolve<'a>(root: &'a Value, schema: &'a Value) -> &'a Value {
-    let target = |schema: &&'a Value| root.pointer(schema["$ref"].as_str()?.strip_prefix('#')?);
+    let target = |schema: &&'a Value| match items(&schema["anyOf"]) {
+        // How generators write an optional field.
+        [inner, null] | [null, inner] if null["type"] == "null" => Some(inner),
+        _ => root.pointer(schema["$ref"].as_str()?.strip_prefix('#')?),
+    };
     std::iter::successors(Some(schema), target).take(MAX_REFERENCES).last().unwrap_or(schema)
 }
 
@@ -113,9 +117,10 @@ pub(super) fn case(schema: &Value, fields: &Fields, files: &mut Vec<InlineFile>)
                 format!("{index}/{name}").into()
             }
             (_, None) => continue,
-            (Kind::Text, Some(typed)) => typed.into(),
+            (Kind::Text, Some(_)) => fields.as_typed(&control).into(),
             // A number field also gives ".5" and "007".
             (Kind::Number, Some(typed)) if let Ok(whole) = typed.parse::<i64>() => whole.into(),
+            (Kind::Number, Some(typed)) if let Ok(whole) = typed.parse::<u64>() => whole.into(),
             (Kind::Number, Some(typed)) if let Ok(number) = typed.parse::<f64>() => number.into(),
             (_, Some(typed)) => serde_json::from_str(&typed).map_err(|error| {
                 Code::InvalidCase.because(format!("{} is not valid JSON: {error}.", entry.label())).at(entry.param())

@@ -27,8 +27,13 @@ impl Fields {
 
     /// Empty if it is absent.
     pub(super) fn text(&self, name: &str) -> String {
+        self.as_typed(name).trim().to_owned()
+    }
+
+    /// Browsers send every line's end as CRLF.
+    pub(super) fn as_typed(&self, name: &str) -> String {
         let part = self.0.iter().find(|part| part.field == name && part.file_name.is_none());
-        part.map(|part| String::from_utf8_lossy(&part.content).trim().replace("\r\n", "\n")).unwrap_or_default()
+        part.map(|part| String::from_utf8_lossy(&part.content).replace("\r\n", "\n")).unwrap_or_default()
     }
 
     pub(super) fn given(&self, name: &str) -> Option<String> {
@@ -63,7 +68,7 @@ impl<S: Sync> FromRequest<S> for Posted {
 /// The body of one of the API's requests.
 pub(super) fn body<T: DeserializeOwned>(value: Value) -> Result<JsonBody<T>> {
     let invalid = |error: serde_path_to_error::Error<serde_json::Error>| {
-        let field = error.path().iter().next_back().map(ToString::to_string).unwrap_or_default();
+        let field = error.path().iter().map(ToString::to_string).rfind(|it| !it.starts_with('[')).unwrap_or_default();
         Code::InvalidRequest.because(format!("Check {field}: {:.300}.", error.inner().to_string())).at(field)
     };
     Ok(JsonBody(serde_path_to_error::deserialize(value).map_err(invalid)?))
@@ -101,7 +106,7 @@ pub(super) fn text_field(label: &str, name: &str, value: &str, placeholder: &str
     field(label, "", html! { input name=(name) value=(value) placeholder=(placeholder) autocomplete="off"; })
 }
 
-/// Each option is a value and its label.
+/// Each option is a value and its label. A browser that restored it on going back could take another form's choice.
 pub(super) fn select<'a>(name: &str, chosen: &str, options: impl IntoIterator<Item = (&'a str, &'a str)>) -> Markup {
-    html! { select name=(name) { @for (value, label) in options { option value=(value) selected[value == chosen] { (label) } } } }
+    html! { select name=(name) autocomplete="off" { @for (value, label) in options { option value=(value) selected[value == chosen] { (label) } } } }
 }

@@ -1,8 +1,8 @@
 //! The frame around every page, and the page for a problem.
 
 use axum::extract::Request;
-use axum::http::StatusCode;
 use axum::http::header::{ACCEPT, LOCATION};
+use axum::http::{HeaderMap, StatusCode};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use axum::{Extension, Json};
@@ -22,6 +22,10 @@ pub(super) struct Done(pub &'static str, &'static str);
 
 pub(super) const SAVED: Done = Done("saved", "Saved.");
 pub(super) const UPLOADED: Done = Done("uploaded", "Uploaded.");
+pub(super) const KEPT_BACK: Done = Done(
+    "kept-back",
+    "Uploaded, but not given to customers, as it hides less than the default version. Make it the default if you mean to.",
+);
 pub(super) const RELEASED: Done = Done("released", "The hold is released.");
 pub(super) const REVOKED: Done = Done("revoked", "Revoked.");
 pub(super) const DELETED: Done = Done("deleted", "Deleted.");
@@ -69,7 +73,11 @@ pub(super) fn brand() -> Markup {
 impl Visit {
     pub(super) fn page(&self, title: &str, content: Markup) -> Markup {
         let (sections, below) = (sections(&self.caller), self.uri.path().trim_start_matches("/console"));
-        let below = if below.starts_with("/run/") && self.is_vendor() { "/skills" } else { below };
+        let below = match below.split('/').nth(1) {
+            Some("run") => "/skills",
+            Some("keys") => "/customers",
+            _ => below,
+        };
         let current = sections.iter().rfind(|(path, _)| below.starts_with(path));
         let is_named = |done: &Done| {
             self.uri.query().is_some_and(|it| it.split('&').any(|it| it.strip_prefix("done=") == Some(done.0)))
@@ -89,7 +97,7 @@ impl Visit {
                 }
             }
             main #main {
-                @if let Some(done) = [SAVED, UPLOADED, RELEASED, REVOKED, DELETED].into_iter().find(is_named) {
+                @if let Some(done) = [SAVED, UPLOADED, KEPT_BACK, RELEASED, REVOKED, DELETED].into_iter().find(is_named) {
                     p.banner.good role="status" { (done.1) }
                 }
                 (content)
@@ -99,9 +107,13 @@ impl Visit {
     }
 }
 
+pub(super) fn is_from_script(headers: &HeaderMap) -> bool {
+    header(headers, ACCEPT.as_str()) == Some("application/json")
+}
+
 /// The script asks for JSON, and gets a problem or where to go next. Anyone else gets a page.
 pub(super) async fn show_problems(Extension(visit): Visiting, request: Request, next: Next) -> Response {
-    let is_script = header(request.headers(), ACCEPT.as_str()) == Some("application/json");
+    let is_script = is_from_script(request.headers());
     let mut response = next.run(request).await;
     if is_script && let Some(location) = header(response.headers(), LOCATION.as_str()) {
         let reply = Json(json!({"location": location}));

@@ -2,26 +2,27 @@
 
 use std::sync::Arc;
 
-use axum::Extension;
 use axum::extract::{Request, State};
 use axum::http::header::{COOKIE, SET_COOKIE};
 use axum::http::{HeaderMap, StatusCode};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Redirect, Response};
+use axum::{Extension, Json};
 use maud::{Markup, html};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Deserialize;
+use serde_json::json;
 use skillkeep_store::{PlainKey, SESSION_SECONDS, Store};
 use skillkeep_tasks::Code;
 
 use super::form::{Fields, Posted};
-use super::layout::{brand, document};
+use super::layout::{brand, document, is_from_script};
 use super::protection::is_https;
 use crate::App;
 use crate::app::AppState;
 use crate::auth::{Authenticated, Caller, Credential, identify};
 use crate::body::Query;
-use crate::error::Result;
+use crate::error::{ApiError, Result};
 
 const NAME: &str = "skillkeep_session";
 const MAX_SIGN_IN_BYTES: u64 = 16 << 10;
@@ -97,7 +98,11 @@ pub(super) async fn require(State(app): AppState, mut request: Request, next: Ne
     let Some(caller) = caller_of(&app, &secret).await? else {
         if !request.method().is_safe() {
             let advice = "Your session has ended. Sign in again in another tab, and then send this once more.";
-            return Err(Code::Unauthorized.because(advice).into());
+            return Ok(match (uri.path(), is_from_script(request.headers())) {
+                ("/console/sign-out", true) => Json(json!({"location": "/console/sign-in"})).into_response(),
+                (_, true) => ApiError::from(Code::Unauthorized.because(advice)).into_response(),
+                _ => (StatusCode::UNAUTHORIZED, sign_in_form("", "", Some("Your session has ended."))).into_response(),
+            });
         }
         let back = utf8_percent_encode(uri.path_and_query().map_or("", |it| it.as_str()), NON_ALPHANUMERIC);
         return Ok(Redirect::to(&format!("/console/sign-in?next={back}")).into_response());

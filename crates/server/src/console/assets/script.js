@@ -10,10 +10,11 @@
  */
 function showProblem(form, message, param) {
   const problem = form.querySelector(".problem");
-  problem.textContent = message;
-  problem.hidden = false;
   const isAtFault = (control) => control.type !== "hidden" && param && [control.name, control.dataset.param].includes(param);
   const control = [...form.elements].find(isAtFault);
+  const label = control?.dataset.param && control.labels[0].firstElementChild.textContent.replace(" *", "");
+  problem.textContent = label ? message.replace(param, () => label) : message;
+  problem.hidden = false;
   control?.setAttribute("aria-invalid", "true");
   control?.closest("details")?.setAttribute("open", "");
   control?.focus();
@@ -123,5 +124,7 @@ document.querySelectorAll("form[data-send]").forEach((form) => form.addEventList
 document.querySelectorAll("[data-drop]").forEach(takeDrops);
 document.querySelectorAll("[data-copy]").forEach(offerCopy);
 document.querySelectorAll("[data-events]").forEach(follow);
+// Or reloading a new key's page would issue another.
+document.querySelectorAll("[data-on-reload]").forEach((link) => history.replaceState(null, "", link.href));
 // The back button can bring a page back as it was left, with its form still busy.
 addEventListener("pageshow", () => document.querySelectorAll("form").forEach((form) => (form.ariaBusy = null)));

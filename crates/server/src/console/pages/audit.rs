@@ -14,7 +14,7 @@ use tokio::sync::Mutex;
 use super::names;
 use crate::body::Query;
 use crate::console::form::Posted;
-use crate::console::parts::{count, counted, heading, label, plain, table, time};
+use crate::console::parts::{count, counted, heading, label, link, plain, table, time};
 use crate::console::session::{Visit, Visiting};
 use crate::error::Result;
 use crate::list::EVERYTHING;
@@ -71,7 +71,9 @@ pub(crate) async fn show(
         let fields = detail.as_object().into_iter().flatten().filter(|(name, value)| *name != "digest" && !value.is_null());
         let fields = html! { @for (name, value) in fields {
             @let value = plain(value);
-            span.term { span.quiet { (name.trim_end_matches("_id").replace('_', " ")) } " " bdi { (names.get(&value).unwrap_or(&value)) } } " "
+            span.term { @if name == "finding_id" { (link("findings", &value, "Open")) } @else {
+                span.quiet { (name.trim_end_matches("_id").replace('_', " ")) } " " bdi { (names.get(&value).unwrap_or(&value)) }
+            }} " "
         }};
         [html! { (record.number) }, time(record.created_at), html! { span.unbroken { (label(&record.action)) } }, fields]
     });

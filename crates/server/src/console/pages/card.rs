@@ -49,10 +49,10 @@ pub(super) fn remaining(OwnGrant { limits, remaining, .. }: &OwnGrant) -> Markup
     let limited = Vec::from_iter(budgets.into_iter().filter_map(|(noun, limit, left)| Some((noun, limit?, left?))));
     html! {
         @for (noun, limit, left) in &limited { (budget(&format!("{noun} left"), *left, Some(*limit), true)) }
-        small { @match limits.window() {
+        small { @match limits.budget().window_seconds {
             _ if limited.is_empty() => "Your budget has no limit.",
-            Some(window) => { "What you use comes back after " (window) "." },
-            None => "This budget does not renew.",
+            i64::MAX => "This budget does not renew.",
+            seconds => { "What you use counts " (duration(Some(seconds))) "." },
         }}
     }
 }

@@ -53,6 +53,11 @@ pub(super) fn release_button(visit: &Visit, skill_id: &str, tenant_id: &str) -> 
     visit.button(&action(tenant_id), &[("skill", skill_id), ("change", "release")], "Release the hold", None)
 }
 
+/// Its terms as a form showed them. Saving over others could undo a revocation or a tightening that was made since.
+fn fingerprint(it: &GrantView) -> String {
+    json!([it.id, it.tier, it.policy, it.own_limits, it.versions, it.what_if, it.price]).to_string()
+}
+
 fn price_of(skill: &Skill) -> Result<Option<Price>> {
     Ok(skill.price.as_deref().map(serde_json::from_str).transpose()?)
 }
@@ -70,6 +75,7 @@ pub(super) async fn panels(visit: &Visit, customer: &Tenant) -> Result<Markup> {
             None => others.push(skill),
         }
     }
+    granted.sort_by_key(|(grant, _)| grant.state != GrantState::Held);
     Ok(html! {
         @for (grant, skill) in &granted {
             (panel(html! { (link("skills", &skill.id, &skill.name)) " " (state(grant.state)) }, html! {
@@ -82,7 +88,8 @@ pub(super) async fn panels(visit: &Visit, customer: &Tenant) -> Result<Markup> {
                 }
                 (visit.form(&action, html! {
                     input type="hidden" name="skill" value=(skill.id);
-                    (terms(&policies, Some(grant), price_of(skill)?.as_ref()))
+                    input type="hidden" name="was" value=(fingerprint(grant));
+                    (terms(&policies, Some(grant)))
                     div.row {
                         button.primary { "Save" }
                         button.danger name="change" value="revoke" data-confirm="End this customer's access to the skill?" { "Revoke" }
@@ -94,7 +101,7 @@ pub(super) async fn panels(visit: &Visit, customer: &Tenant) -> Result<Markup> {
         @if !others.is_empty() {
             (panel("Grant a skill", visit.form(&action, html! {
                 div.fields { (field("Skill", "", select("skill", "", others.iter().map(|it| (it.id.as_str(), it.name.as_str()))))) }
-                (terms(&policies, None, None))
+                (terms(&policies, None))
                 button.primary { "Grant" }
             })))
         } @else if granted.is_empty() {
@@ -103,7 +110,7 @@ pub(super) async fn panels(visit: &Visit, customer: &Tenant) -> Result<Markup> {
     })
 }
 
-fn terms(policies: &[&str], grant: Option<&GrantView>, skills_price: Option<&Price>) -> Markup {
+fn terms(policies: &[&str], grant: Option<&GrantView>) -> Markup {
     let (own, in_force) = (json!(grant.map(|it| &it.own_limits)), json!(grant.map(|it| &it.limits)));
     let shown = |limit: Option<&Value>| limit.map(|it| if it.is_null() { "none".to_owned() } else { plain(it) });
     html! {
@@ -121,11 +128,11 @@ fn terms(policies: &[&str], grant: Option<&GrantView>, skills_price: Option<&Pri
         details open[grant.is_some_and(|it| it.what_if || it.price.is_some() || !it.versions.is_empty())] {
             summary { "Their own price, other versions, and what-if analysis" }
             div.fields.narrow {
-                (price_fields(grant.and_then(|it| it.price.as_ref()), skills_price))
+                (price_fields(grant.and_then(|it| it.price.as_ref()), ["The skill's"; 3]))
                 (text_field("Other versions", "versions", &grant.map(|it| it.versions.join(", ")).unwrap_or_default(), "Such as 1, 3"))
             }
             label.check {
-                input type="checkbox" name="what_if" checked[grant.is_some_and(|it| it.what_if)];
+                input type="checkbox" name="what_if" autocomplete="off" checked[grant.is_some_and(|it| it.what_if)];
                 "They do what-if analysis, so do not audit their cases for probes"
             }
         }
@@ -135,10 +142,11 @@ fn terms(policies: &[&str], grant: Option<&GrantView>, skills_price: Option<&Pri
 fn typed_limits(fields: &Fields) -> Result<Map<String, Value>> {
     let limit = |(name, label): (&str, &str), typed: String| {
         // As this page shows numbers.
-        let is_grouped = typed.split(',').skip(1).all(|group| group.len() == 3);
+        let is_grouped = !typed.starts_with("0,") && typed.split(',').skip(1).all(|group| group.len() == 3);
         let value = match typed.replace([',', ' '], "").parse::<u64>().ok().filter(|_| is_grouped) {
             _ if typed.eq_ignore_ascii_case("none") => Value::Null,
             _ if name == "window" => typed.into(),
+            Some(0) if name == "per_minute" => return Err(invalid(name, format!("{label} must be 1 or more."))),
             Some(number) => number.into(),
             None => return Err(invalid(name, format!("{label} must be a whole number, or none."))),
         };
@@ -158,6 +166,13 @@ pub(crate) async fn change(
         "release" => grants::release(visit.state(), visit.who(), grant).await.map(|_| RELEASED)?,
         "revoke" => grants::revoke(visit.state(), visit.who(), grant).await.map(|_| REVOKED)?,
         _ => {
+            let current = match visit.store().grant(&skill.id, &tenant_id).await? {
+                Some(grant) => fingerprint(&grants::view(&visit.app, &skill, Some(grant)).await?),
+                None => String::new(),
+            };
+            if current != fields.text("was") {
+                return Err(invalid("was", "This grant was changed after the page was loaded. Load it again."));
+            }
             let versions = fields.text("versions");
             let terms = json!({
                 "tier": fields.text("tier"), "policy": fields.given("policy"), "limits": typed_limits(&fields)?,

@@ -85,7 +85,7 @@ async fn overview(visit: &Visit, vendor_id: &str) -> Result<Markup> {
         } @else if standings.is_empty() {
             section.panel { (empty("No customer can use your skills yet", html! { a.button.primary href="/console/customers" { "Add a customer" } })) }
         } @else {
-            (verdict(&standings))
+            (verdict(&standings, new_findings, pooled))
             div.figures {
                 (figure(share(standings.iter().filter_map(|it| it.exposure).max()), "Highest exposure"))
                 (figure(share(pooled), "All customers together"))
@@ -118,7 +118,7 @@ fn share(thousandths: Option<i64>) -> String {
     thousandths.map_or("–".to_owned(), |it| format!("{}%", (it.max(0) + 5) / 10))
 }
 
-fn verdict(standings: &[Standing<'_>]) -> Markup {
+fn verdict(standings: &[Standing<'_>], new_findings: i64, pooled: Option<i64>) -> Markup {
     let customers = |holds: fn(&&Standing<'_>) -> bool| {
         std::collections::BTreeSet::from_iter(standings.iter().filter(holds).map(|it| &it.grant.tenant_id)).len()
     };
@@ -133,6 +133,12 @@ fn verdict(standings: &[Standing<'_>]) -> Markup {
     let reasons =
         Vec::from_iter(reasons.iter().filter(|(count, _)| *count > 0).map(|(count, what)| format!("{count} {what}")));
     html! { @match customers(|it| it.needs_a_look()) {
+        0 if pooled >= Some(HIGH_EXPOSURE) => p.banner.warning {
+            strong { "Not alone. " } "But all customers together, past ones too, have reached an exposure of " (share(pooled)) "."
+        },
+        0 if new_findings > 0 => p.banner.warning {
+            strong { "Nobody who has a grant now. " } "The new findings are of past customers, or of your own tasks."
+        },
         0 => p.banner.good { strong { "No sign of it. " } "No customer is on hold, has new findings, or is measured near a clone." },
         number => p.banner.warning { strong { "Look at " (counted(number, "customer")) ": " } (reasons.join(", ")) "." },
     }}

@@ -13,7 +13,7 @@ use skillkeep_tasks::{Code, Problem, Publication};
 use super::card;
 use crate::body::{Path, Query};
 use crate::console::form::{Fields, Posted, back_to, body, text_field};
-use crate::console::layout::{SAVED, UPLOADED};
+use crate::console::layout::{KEPT_BACK, SAVED, UPLOADED};
 use crate::console::parts::{
     Tone, badge, counted, empty, heading, label, link, pager, panel, price, prose, table, time,
 };
@@ -28,6 +28,15 @@ pub(crate) struct Viewing {
     version: Option<i64>,
     /// To see the files as they would be under another exposure.
     exposure: Option<Exposure>,
+}
+
+fn hides_less(exposure: &str, than: &str) -> bool {
+    let secrecy = |exposure: &str| ["open", "shielded", "sealed"].iter().position(|it| *it == exposure);
+    secrecy(exposure) < secrecy(than)
+}
+
+async fn version(visit: &Visit, skill: &Skill, number: i64) -> Result<SkillVersion> {
+    Ok(visit.store().version(&skill.id, number).await?.ok_or_else(|| Problem::not_found("version"))?)
 }
 
 fn drop_zone(visit: &Visit, action: &str, options: Markup) -> Markup {
@@ -74,17 +83,22 @@ async fn publish(visit: &Visit, skill: Option<Skill>, fields: &Fields) -> Result
     if files.is_empty() {
         return Err(invalid("files", "Choose a file or a folder first."));
     }
-    let published = visit.app.tasks.publish(Publication {
-        vendor_id,
-        skill,
-        make_default: fields.given("default").is_some(),
-        files,
-    });
-    let SkillVersion { skill_id, number, .. } = published.await.map_err(|problem| match problem.code {
+    let published =
+        visit.app.tasks.publish(Publication { vendor_id, skill: skill.clone(), make_default: false, files });
+    let SkillVersion { skill_id, number, exposure, .. } = published.await.map_err(|problem| match problem.code {
         Code::NameTaken => Code::NameTaken.because("You have a skill of this name. Open it to upload a new version."),
         _ => problem,
     })?;
-    Ok(Redirect::to(&format!("/console/skills/{skill_id}?version={number}&done={}", UPLOADED.0)))
+    let mut done = UPLOADED;
+    if let Some(skill) = skill.filter(|_| fields.given("default").is_some()) {
+        // A forgotten manifest must not open a sealed skill to every customer.
+        if hides_less(&exposure, &version(visit, &skill, skill.default_version).await?.exposure) {
+            done = KEPT_BACK;
+        } else {
+            visit.store().set_default_version(&skill, number).await?;
+        }
+    }
+    Ok(Redirect::to(&format!("/console/skills/{skill_id}?version={number}&done={}", done.0)))
 }
 
 pub(crate) async fn upload(Extension(visit): Visiting, Posted(fields): Posted) -> Result<Redirect> {
@@ -99,12 +113,11 @@ pub(crate) async fn upload_version(
     publish(&visit, Some(owned_skill(&visit.app, &visit.caller, &id).await?), &fields).await
 }
 
-pub(super) fn price_fields(price: Option<&Price>, fallback: Option<&Price>) -> Markup {
-    let parts = |price: Option<&Price>| price.map(|it| [it.task.into(), it.decision.into(), it.currency.0.clone()]);
-    let (values, hints) =
-        (parts(price).unwrap_or_default(), parts(fallback).unwrap_or(["0", "0", "USD"].map(String::from)));
+pub(super) fn price_fields(price: Option<&Price>, hints: [&str; 3]) -> Markup {
+    let values: [String; 3] =
+        price.map(|it| [it.task.into(), it.decision.into(), it.currency.0.clone()]).unwrap_or_default();
     html! { @for (index, (label, name)) in [("Price for a task", "task"), ("Price for a decision", "decision"), ("Currency", "currency")].into_iter().enumerate() {
-        (text_field(label, name, &values[index], &hints[index]))
+        (text_field(label, name, &values[index], hints[index]))
     }}
 }
 
@@ -140,12 +153,10 @@ pub(crate) async fn show(
 ) -> Result<Markup> {
     let skill = owned_skill(&visit.app, &visit.caller, &id).await?;
     let (here, number) = (format!("/console/skills/{}", skill.id), viewing.version.unwrap_or(skill.default_version));
-    let version = visit.store().version(&skill.id, number).await?.ok_or_else(|| Problem::not_found("version"))?;
+    let (version, default) =
+        (version(&visit, &skill, number).await?, version(&visit, &skill, skill.default_version).await?);
     let (warnings, package) = (visit.store().warnings(&version)?, visit.app.tasks.package(&skill.id, number).await?);
     let view = skills::view(&visit.app, &visit.caller, &skill).await?;
-    let default =
-        visit.store().version(&skill.id, skill.default_version).await?.ok_or_else(|| Problem::not_found("version"))?;
-    let secrecy = |exposure: &str| ["open", "shielded", "sealed"].iter().position(|it| *it == exposure);
     let versions = versions::list(visit.state(), visit.who(), Path(id), paging).await?.0;
     let rows = versions.data.iter().map(|it| {
         let is_older = it.version.parse().is_ok_and(|number: i64| number < skill.default_version);
@@ -156,7 +167,7 @@ pub(crate) async fn show(
                 @if it.version == view.default_version {
                     (badge(Tone::Good, "Default"))
                 } @else {
-                    @let question = (secrecy(&it.exposure) < secrecy(&default.exposure)).then_some("This version hides less than the default one. Give it to every customer?");
+                    @let question = hides_less(&it.exposure, &default.exposure).then_some("This version hides less than the default one. Give it to every customer?");
                     (visit.button(&here, &[("default_version", &it.version)], if is_older { "Roll back to this" } else { "Make default" }, question))
                 }
                 a href={ (here) "/versions/" (it.version) } { "Download" }
@@ -176,9 +187,9 @@ pub(crate) async fn show(
         (files(&package, number, viewing.exposure.unwrap_or(package.exposure)))
         (panel("The card, as a customer sees it", html! {
             (card::details(&view))
-            p.quiet { "This is the default version's, under the standard policy. Each customer's page links to their own." }
+            p.quiet { "This is the default version's, under the standard policy. For a customer that you made, it adds that you can see raw tasks. Each customer's page links to their own." }
         }))
-        (panel("Price", visit.form(&here, html! { div.fields { (price_fields(view.price.as_ref(), None)) } button.primary { "Save the price" } })))
+        (panel("Price", visit.form(&here, html! { div.fields { (price_fields(view.price.as_ref(), ["0", "0", "USD"])) } button.primary { "Save the price" } })))
         (panel("Upload a new version", drop_zone(&visit, &format!("{here}/versions"), make_default)))
     };
     Ok(visit.page(&skill.name, content))
@@ -187,7 +198,12 @@ pub(crate) async fn show(
 fn files(package: &Package, version: i64, exposure: Exposure) -> Markup {
     let reaches = reach(package, exposure);
     let kinds = [
-        (Reach::Customer, Tone::Bad, "Can leave", "Nothing stops these: they are public, or licences."),
+        (
+            Reach::Customer,
+            Tone::Bad,
+            "Can leave",
+            "Nothing stops these: they are public, schemas on the card, or licences.",
+        ),
         (
             Reach::Model,
             Tone::Warning,

@@ -105,20 +105,23 @@ fn answer(output: &Value, cases: &[Value]) -> Markup {
 fn results(output: &Value, cases: &[Value]) -> Markup {
     let all = items(&output["results"]);
     let results = Vec::from_iter(all.iter().take(SHOWN_RESULTS).map(flatten));
-    let names = Vec::from_iter(
-        BTreeSet::from_iter(results.iter().flat_map(|result| result.keys())).into_iter().take(SHOWN_COLUMNS),
-    );
+    let all_names = BTreeSet::from_iter(results.iter().flat_map(|result| result.keys()));
+    let names = Vec::from_iter(all_names.iter().copied().take(SHOWN_COLUMNS));
     let labels =
         Vec::from_iter(names.iter().map(|name| if name.is_empty() { "Result".to_owned() } else { label(name) }));
     let headings = Vec::from_iter(labels.iter().map(String::as_str).chain((!cases.is_empty()).then_some("Case")));
-    let cell =
-        |value: &Value| match items(&output["files"]).iter().find(|file| file["id"] == *value && value.is_string()) {
-            Some(file) => html! { bdi { (text(&file["name"])) } },
-            None => html! { span.said { @match value.as_array() {
+    let cell = |value: &Value| match items(&output["files"])
+        .iter()
+        .find(|file| file["id"] == *value && value.is_string())
+    {
+        Some(file) => html! { bdi { (text(&file["name"])) } },
+        None => {
+            html! { span.said { @match value.as_array().filter(|values| values.iter().all(|it| !plain(it).contains(','))) {
                 Some(values) => (Vec::from_iter(values.iter().map(plain)).join(", ")),
                 None => (plain(value)),
-            }}},
-        };
+            }}}
+        }
+    };
     let rows = results.iter().enumerate().map(|(index, result)| {
         let case = cases.get(index).map(|case| {
             html! { @for (name, value) in flatten(case) {
@@ -129,6 +132,7 @@ fn results(output: &Value, cases: &[Value]) -> Markup {
     });
     html! {
         @if !all.is_empty() { (table(&headings, rows)) }
+        @if all_names.len() > SHOWN_COLUMNS { p.quiet { "These are " (SHOWN_COLUMNS) " of " (count(all_names.len())) " fields. The API has all." } }
         @if all.len() > SHOWN_RESULTS { p.quiet { "These are the first " (SHOWN_RESULTS) " of " (count(all.len())) " results. The API has all." } }
     }
 }
