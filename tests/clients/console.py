@@ -236,7 +236,7 @@ def vendor_looks_into_it(page):
     look(page, "findings", "Asked for the skill", "Grant held")
     follow(page, "Skill in the output")
     look(page, "finding-redaction", "In SKILL.md")
-    expect(page.locator("mark", has_text="nearest quarter")).to_have_count(2)
+    expect(page.locator("mark", has_text="harbour tariff")).to_have_count(2)
     go(page, "Findings")
     follow(page, "Probe")
     look(page, "finding-probe", "unique_ports in each case")

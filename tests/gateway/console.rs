@@ -50,6 +50,7 @@ async fn each_page_and_form_is_for_its_own_role_and_tenant() {
     let task = app.customer.ask("pricing", "Go.").await.completed();
     let (task, file) = (text(&task["id"]), text(&task["output"]["files"][0]["id"]));
     let finding = findings(&app, "pricing", "output_redacted").await.remove(0);
+    assert_eq!(finding["evidence"][0]["excerpt"], PASSAGE);
     let rival = app.operator.enrol("rival", "vendor").await;
     let mut sessions = Vec::new();
     for client in [&app.operator, &app.vendor, &app.customer, &rival, &rival.enrol("outsider", "customer").await] {

@@ -16,7 +16,10 @@ pub(crate) fn page(api: &Value) -> Markup {
     }
     let body = html! { main.reference {
         h1 { "Skillkeep API" }
-        p { (prose(text(&api["info"]["description"]))) " A refusal is an " (link("Error")) " in the field " code { "error" } "." }
+        p {
+            (prose(text(&api["info"]["description"]))) " A refusal is an " (link("Error")) " in the field "
+            code { "error" } "."
+        }
         nav.row aria-label="Contents" {
             @for tag in groups.keys() { (link(tag)) }
             (link("objects"))
@@ -27,7 +30,10 @@ pub(crate) fn page(api: &Value) -> Markup {
                 h2 { (tag) }
                 @for (method, path, operation) in operations {
                     details {
-                        summary { b { (method.to_uppercase()) } " " code { (path) } " " span.quiet { (text(&operation["summary"])) } }
+                        summary {
+                            b { (method.to_uppercase()) } " " code { (path) } " "
+                            span.quiet { (text(&operation["summary"])) }
+                        }
                         p { (prose(text(&operation["description"]))) }
                         table { (exchange(operation)) }
                     }
@@ -70,7 +76,8 @@ fn exchange(operation: &Value) -> Markup {
     let replies = entries(&operation["responses"]).map(|(status, reply)| (format!("Reply {status}"), reply));
     html! {
         @for it in items(&operation["parameters"]).iter().filter(|it| it["in"] != "path") {
-            (row(&format!("{} ({})", text(&it["name"]), text(&it["in"])), it["required"] == true, &it["schema"], text(&it["description"])))
+            (row(&format!("{} ({})", text(&it["name"]), text(&it["in"])), it["required"] == true, &it["schema"],
+                text(&it["description"])))
         }
         @for (name, body) in [("Body".to_owned(), &operation["requestBody"])].into_iter().chain(replies) {
             @for (media_type, content) in entries(&body["content"]) {

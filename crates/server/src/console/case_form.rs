@@ -90,16 +90,23 @@ pub(super) fn controls(schema: &Value) -> Markup {
             Kind::Choice(choices) => html! { select name=(name) data-param=(param) required[needed] {
                 option value="" {}
                 @for choice in choices {
-                    option value=(choice) { @match choice.as_bool() { Some(true) => "Yes", Some(false) => "No", None => (plain(&choice)) } }
+                    option value=(choice) {
+                        @match choice.as_bool() { Some(true) => "Yes", Some(false) => "No", None => (plain(&choice)) }
+                    }
                 }
             }},
             Kind::Number => html! {
-                input type="number" name=(name) data-param=(param) required[needed] step="any" min=[schema.get("minimum")] max=[schema.get("maximum")];
+                input type="number" name=(name) data-param=(param) required[needed] step="any"
+                    min=[schema.get("minimum")] max=[schema.get("maximum")];
             },
-            Kind::Text if schema["format"] == "date" => html! { input type="date" name=(name) data-param=(param) required[needed]; },
+            Kind::Text if schema["format"] == "date" => html! {
+                input type="date" name=(name) data-param=(param) required[needed];
+            },
             Kind::Text => html! { textarea name=(name) data-param=(param) required[needed] rows="1" {} },
             Kind::File => html! { input type="file" name=(name) data-param=(param) required[needed]; },
-            Kind::Json => html! { textarea.code name=(name) data-param=(param) required[needed] rows="3" placeholder="JSON" {} },
+            Kind::Json => html! {
+                textarea.code name=(name) data-param=(param) required[needed] rows="3" placeholder="JSON" {}
+            },
         };
         (field(&format!("{}{}", entry.label(), if needed { " *" } else { "" }), entry.description, control))
     }}}

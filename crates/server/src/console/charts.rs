@@ -38,7 +38,8 @@ pub(super) fn bars(title: &str, bars: &[Bar]) -> Markup {
             @for share in [0.0, 0.5, 1.0] { line.grid x1="0" x2="100%" y1=(percent(share)) y2=(percent(share)) {} }
             @for (index, bar) in bars.iter().enumerate().filter(|(_, bar)| bar.value > 0.0) {
                 @let height = (bar.value / top).max(0.01);
-                rect x=(percent((index as f64 + 0.15) * width)) width=(percent(0.7 * width)) y=(percent(1.0 - height)) height=(percent(height)) rx="2" {
+                rect x=(percent((index as f64 + 0.15) * width)) width=(percent(0.7 * width)) y=(percent(1.0 - height))
+                    height=(percent(height)) rx="2" {
                     title { (bar.label) ": " (bar.shown) }
                 }
             }
@@ -47,7 +48,7 @@ pub(super) fn bars(title: &str, bars: &[Bar]) -> Markup {
     }}
 }
 
-/// Each value along the axis, from the first at the top to the last at the bottom. A sweep is a slope, and a bisection a zigzag.
+/// Each value along the axis, from the first at the top to the last. A sweep slopes, and a bisection zigzags.
 pub(super) fn along(field: &str, values: &[f64]) -> Markup {
     let (low, high) = values.iter().fold((f64::MAX, f64::MIN), |(low, high), value| (value.min(low), value.max(high)));
     // Halved, as the span of two huge numbers may not be one.

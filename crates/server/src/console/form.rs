@@ -108,5 +108,9 @@ pub(super) fn text_field(label: &str, name: &str, value: &str, placeholder: &str
 
 /// Each option is a value and its label. A browser that restored it on going back could take another form's choice.
 pub(super) fn select<'a>(name: &str, chosen: &str, options: impl IntoIterator<Item = (&'a str, &'a str)>) -> Markup {
-    html! { select name=(name) autocomplete="off" { @for (value, label) in options { option value=(value) selected[value == chosen] { (label) } } } }
+    html! {
+        select name=(name) autocomplete="off" {
+            @for (value, label) in options { option value=(value) selected[value == chosen] { (label) } }
+        }
+    }
 }

@@ -24,7 +24,8 @@ pub(super) const SAVED: Done = Done("saved", "Saved.");
 pub(super) const UPLOADED: Done = Done("uploaded", "Uploaded.");
 pub(super) const KEPT_BACK: Done = Done(
     "kept-back",
-    "Uploaded, but not given to customers, as it hides less than the default version. Make it the default if you mean to.",
+    "Uploaded, but not given to customers, as it hides less than the default version. Make it the default if you mean \
+     to.",
 );
 pub(super) const RELEASED: Done = Done("released", "The hold is released.");
 pub(super) const REVOKED: Done = Done("revoked", "Revoked.");
@@ -88,16 +89,22 @@ impl Visit {
                 (brand())
                 nav aria-label="Main" {
                     @for section @ (path, label) in sections {
-                        a href={ "/console" (path) } aria-current=[(Some(section) == current).then_some("page")] { (label) }
+                        a href={ "/console" (path) }
+                            aria-current=[(Some(section) == current).then_some("page")] { (label) }
                     }
                 }
                 div.who {
-                    bdi { @match &self.caller { Caller::Operator => "Operator", Caller::Tenant(tenant, _) => (tenant.name) } }
+                    bdi {
+                        @match &self.caller {
+                            Caller::Operator => "Operator", Caller::Tenant(tenant, _) => (tenant.name)
+                        }
+                    }
                     (self.button("/console/sign-out", &[], "Sign out", None))
                 }
             }
             main #main {
-                @if let Some(done) = [SAVED, UPLOADED, KEPT_BACK, RELEASED, REVOKED, DELETED].into_iter().find(is_named) {
+                @if let Some(done) = [SAVED, UPLOADED, KEPT_BACK, RELEASED, REVOKED,
+                    DELETED].into_iter().find(is_named) {
                     p.banner.good role="status" { (done.1) }
                 }
                 (content)

@@ -35,7 +35,9 @@ pub(super) fn plain(value: &Value) -> String {
 
 /// What is between backticks becomes code.
 pub(crate) fn prose(text: &str) -> Markup {
-    html! { @for (index, part) in text.split('`').enumerate() { @if index % 2 == 1 { code { (part) } } @else { (part) } } }
+    html! {
+        @for (index, part) in text.split('`').enumerate() { @if index % 2 == 1 { code { (part) } } @else { (part) } }
+    }
 }
 
 /// `unique_ports` becomes "Unique ports".
@@ -86,7 +88,11 @@ pub(super) fn table<Row: IntoIterator<Item = Markup>>(
 ) -> Markup {
     html! { div.scroll { table.stacks {
         thead { tr { @for heading in headings { th scope="col" { (heading) } } } }
-        tbody { @for row in rows { tr { @for (heading, cell) in headings.iter().zip(row) { td data-label=(heading) { div { (cell) } } } } } }
+        tbody {
+            @for row in rows {
+                tr { @for (heading, cell) in headings.iter().zip(row) { td data-label=(heading) { div { (cell) } } } }
+            }
+        }
     }}}
 }
 

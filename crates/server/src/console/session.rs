@@ -188,7 +188,10 @@ fn sign_in_form(next: &str, key: &str, problem: Option<&str>) -> Markup {
             }
             @if let Some(problem) = problem { p.problem role="alert" { (problem) } }
             button.primary { "Sign in" }
-            p.quiet { "Your vendor, or this gateway's operator, gives you a key. The operator's own is printed at the gateway's first start." }
+            p.quiet {
+                "Your vendor, or this gateway's operator, gives you a key. The operator's own is printed at the \
+                 gateway's first start."
+            }
         }
     }};
     document("Sign in", html! {}, body)

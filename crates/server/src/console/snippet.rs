@@ -27,7 +27,8 @@ pub(super) fn snippets(headers: &HeaderMap, skill: &str, operation: Option<&Oper
         quoted(&body.to_string())
     );
     let python = format!(
-        "import os\nfrom openai import OpenAI\n\nclient = OpenAI(base_url={}, api_key=os.environ[\"SKILLKEEP_API_KEY\"])\n\
+        "import os\nfrom openai import OpenAI\n\nclient = OpenAI(base_url={}, \
+         api_key=os.environ[\"SKILLKEEP_API_KEY\"])\n\
          print(client.responses.create(model={}, input=\"Your task.\").output_text)",
         json!(format!("{url}/v1")),
         json!(skill)
@@ -35,7 +36,10 @@ pub(super) fn snippets(headers: &HeaderMap, skill: &str, operation: Option<&Oper
     let content = html! {
         (copyable(&curl))
         @if operation.is_none() { (copyable(&python)) }
-        p.quiet { "For MCP clients, the server is " code { (url) "/mcp" } ". See also the " a href="/docs" { "API's reference" } "." }
+        p.quiet {
+            "For MCP clients, the server is " code { (url) "/mcp" } ". See also the "
+            a href="/docs" { "API's reference" } "."
+        }
     };
     panel("From a program", content)
 }

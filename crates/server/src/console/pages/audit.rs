@@ -68,26 +68,39 @@ pub(crate) async fn show(
             .await?;
     names.extend(store.skills(Some(id), &EVERYTHING).await?.into_iter().map(|skill| (skill.id, skill.name)));
     let rows = records.iter().zip(&details).map(|(record, detail)| {
-        let fields = detail.as_object().into_iter().flatten().filter(|(name, value)| *name != "digest" && !value.is_null());
+        let fields =
+            detail.as_object().into_iter().flatten().filter(|(name, value)| *name != "digest" && !value.is_null());
         let fields = html! { @for (name, value) in fields {
             @let value = plain(value);
             span.term { @if name == "finding_id" { (link("findings", &value, "Open")) } @else {
-                span.quiet { (name.trim_end_matches("_id").replace('_', " ")) } " " bdi { (names.get(&value).unwrap_or(&value)) }
+                span.quiet {
+                    (name.trim_end_matches("_id").replace('_', " "))
+                } " " bdi { (names.get(&value).unwrap_or(&value)) }
             }} " "
         }};
-        [html! { (record.number) }, time(record.created_at), html! { span.unbroken { (label(&record.action)) } }, fields]
+        [
+            html! { (record.number) },
+            time(record.created_at),
+            html! { span.unbroken { (label(&record.action)) } },
+            fields,
+        ]
     });
     let content = html! {
-        (heading("Audit log", "Each record's keyed hash covers the one before, so none can be changed or removed unseen.", visit.button("/console/audit", &[], "Verify now", None)))
+        (heading("Audit log", "Each record's keyed hash covers the one before, so none can be changed or removed \
+         unseen.", visit.button("/console/audit", &[], "Verify now", None)))
         @match verified {
             Some((ChainReport { broken_at: Some(number), .. }, at)) => p.banner.bad role="alert" {
-                strong { "Broken. " } "Record " (count(number)) " is missing or altered, as of " (time(at)) ". Tell the gateway's operator."
+                strong { "Broken. " } "Record " (count(number)) " is missing or altered, as of " (time(at))
+                ". Tell the gateway's operator."
             },
             Some((ChainReport { records, .. }, at)) => p.banner.good {
                 strong { "Verified. " } (counted(records, "record")) " checked at " (time(at)) "."
                 @if length > records { " Not checked yet: " (counted(length - records, "newer record")) "." }
             },
-            None => p.banner.warning { strong { "Not verified yet. " } "It has " (counted(length, "record")) ", too many to check at each view." },
+            None => p.banner.warning {
+                strong { "Not verified yet. " } "It has " (counted(length, "record"))
+                ", too many to check at each view."
+            },
         }
         section.panel {
             (table(&["No.", "When", "Action", "Details"], rows))

@@ -25,11 +25,20 @@ pub(super) async fn catalogue(visit: &Visit, paging: Paging) -> Result<Markup> {
     let content = html! {
         (heading("Skills", "Choose one to send it a task.", html! {}))
         @if list.data.is_empty() {
-            section.panel { (empty("You have no skills yet", html! { "Ask a vendor to grant you one. They may need your id: " code { (visit.caller.name()) } })) }
+            section.panel {
+                (empty("You have no skills yet", html! {
+                    "Ask a vendor to grant you one. They may need your id: " code { (visit.caller.name()) }
+                }))
+            }
         }
         div.cards { @for skill in &list.data {
             article.panel {
-                h2 { (link("run", &skill.id, &skill.name)) " " @if let Some(OwnGrant { state: held @ GrantState::Held, .. }) = skill.grant { (grants::state(held)) } }
+                h2 {
+                    (link("run", &skill.id, &skill.name)) " "
+                    @if skill.grant.as_ref().is_some_and(|it| it.state == GrantState::Held) {
+                        (grants::state(GrantState::Held))
+                    }
+                }
                 p.quiet { "By " bdi { (skill.vendor) } " · " (price(skill.price.as_ref())) }
                 p.clamp.grows { (skill.description) }
                 @if let Some(grant) = &skill.grant { (remaining(grant)) }
@@ -78,7 +87,10 @@ pub(super) fn details(skill: &SkillView) -> Markup {
         ("The vendor can see", html! { (label(&seen)) }),
         (
             "Kept",
-            html! { "Tasks and files " (duration(kept.tasks)) ". The auditor's copies of cases " (duration(kept.audited_cases)) "." },
+            html! {
+                "Tasks and files " (duration(kept.tasks)) ". The auditor's copies of cases "
+                (duration(kept.audited_cases)) "."
+            },
         ),
     ];
     facts(

@@ -24,7 +24,8 @@ pub(crate) async fn list(Extension(visit): Visiting, paging: Paging) -> Result<M
         for grant in visit.store().grants(&skill.id, &EVERYTHING).await? {
             let tone = if grant.held_at.is_some() { Tone::Bad } else { Tone::Plain };
             let state = grant.held_at.map_or_else(|| label(grant.terms.tier.as_str()), |_| "Held".to_owned());
-            granted.entry(grant.tenant_id).or_default().push(badge(tone, html! { bdi { (skill.name) } " · " (state) }));
+            let badge = badge(tone, html! { bdi { (skill.name) } " · " (state) });
+            granted.entry(grant.tenant_id).or_default().push(badge);
         }
     }
     let rows = list.data.iter().map(|customer| {
@@ -35,7 +36,11 @@ pub(crate) async fn list(Extension(visit): Visiting, paging: Paging) -> Result<M
         [link("customers", &customer.id, &customer.name), grants, time(customer.created_at)]
     });
     let hint = "For a customer that the operator made, give their id.";
-    let add = html! { div.fields { (field("Name", hint, html! { input name="name" required autocomplete="off"; })) } button.primary { "Add" } };
+    let add = html! {
+        div.fields {
+            (field("Name", hint, html! { input name="name" required autocomplete="off"; }))
+        } button.primary { "Add" }
+    };
     let content = html! {
         (heading("Customers", "Open one to issue keys, and to set tiers, policies and limits.", html! {}))
         section.panel {

@@ -31,7 +31,8 @@ pub(super) async fn of(visit: &Visit, skill: &Skill, finding: &Finding) -> Resul
         } @else {
             @let fields = piece.as_object().into_iter().flatten().map(|(name, value)| (label(name), value));
             @let fields = Vec::from_iter(fields);
-            (panel("Evidence", facts(fields.iter().map(|(name, value)| (name.as_str(), html! { span.said { (rounded(value)) } })))))
+            (panel("Evidence", facts(fields.iter().map(|(name, value)| (name.as_str(),
+                html! { span.said { (rounded(value)) } })))))
         }
     }})
 }
@@ -58,7 +59,9 @@ fn redaction(piece: &Value, package: Option<&Package>) -> Markup {
             h3 { "In " bdi { (path.unwrap_or("your skill")) } }
             @match (file, piece["lines"][0].as_u64().zip(piece["lines"][1].as_u64())) {
                 (Some(file), Some((first, last))) => (lines(&file.text(), first, last)),
-                (None, Some((first, last))) => p.quiet { "Lines " (first) " to " (last) ", of a version that you deleted." },
+                (None, Some((first, last))) => p.quiet {
+                    "Lines " (first) " to " (last) ", of a version that you deleted."
+                },
                 _ => p.quiet { @match text(&piece["reason"]) {
                     "secret" => "It is one of the secrets in skillkeep.toml.",
                     "canary" => "It is the canary in this customer's prompt, so the model was reciting its prompt.",

@@ -25,7 +25,8 @@ fn explain(kind: &str) -> (String, &'static str) {
         }
         "output_redacted" => (
             "Skill in the output",
-            "The model put part of the skill in an answer or a file. Shielding or sealing keeps it out of the model's reach.",
+            "The model put part of the skill in an answer or a file. Shielding or sealing keeps it out of the model's \
+             reach.",
         ),
         "trace_redacted" => (
             "Skill in the trace",
@@ -33,11 +34,13 @@ fn explain(kind: &str) -> (String, &'static str) {
         ),
         "probe_detected" => (
             "Probe",
-            "These cases look made to find a threshold. If this customer's work is to vary one thing at a time, allow what-if analysis in their grant.",
+            "These cases look made to find a threshold. If this customer's work is to vary one thing at a time, allow \
+             what-if analysis in their grant.",
         ),
         "pooled_probe" => (
             "Probe across customers",
-            "Several customers' cases make one probe together. This never holds a grant, as one customer could frame another.",
+            "Several customers' cases make one probe together. This never holds a grant, as one customer could frame \
+             another.",
         ),
         "near_duplicate_tasks" => {
             ("Near-duplicate tasks", "Many tasks differ very little. Honest templates do this too.")
@@ -121,11 +124,14 @@ pub(crate) async fn show(Extension(visit): Visiting, Path(id): Path<String>) -> 
         (panel("What happened", html! {
             p.said { (finding.detail) }
             (facts([
-                ("Customer", if tenant.id == skill.vendor_id { html! { "You" } } else { link("customers", &tenant.id, &tenant.name) }),
+                ("Customer", if tenant.id == skill.vendor_id { html! { "You" } } else { link("customers", &tenant.id,
+                    &tenant.name) }),
                 ("Skill", link("skills", &skill.id, &skill.name)),
                 ("When", time(finding.created_at)),
                 ("Task", html! { @match &finding.task_id { Some(id) => code { (id) }, None => "None" } }),
-                ("Defence", html! { @if finding.is_monitored { "Only monitored: it changed nothing." } @else { "Enforced" } }),
+                ("Defence", html! {
+                    @if finding.is_monitored { "Only monitored: it changed nothing." } @else { "Enforced" }
+                }),
             ]))
         }))
         (evidence::of(&visit, &skill, &finding).await?)

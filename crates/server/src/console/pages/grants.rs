@@ -41,7 +41,9 @@ pub(super) fn budgets(GrantView { used, limits, .. }: &GrantView) -> Markup {
     html! { @if let Some(limits) = limits {
         (budget("tasks", used.tasks.unsigned_abs(), limits.tasks, false))
         (budget("decisions", used.decisions.unsigned_abs(), limits.decisions, false))
-        @if limits.bits.is_some() { (budget("bits", used.millibits.unsigned_abs().div_ceil(1_000), limits.bits, false)) }
+        @if limits.bits.is_some() {
+            (budget("bits", used.millibits.unsigned_abs().div_ceil(1_000), limits.bits, false))
+        }
     }}
 }
 
@@ -80,10 +82,16 @@ pub(super) async fn panels(visit: &Visit, customer: &Tenant) -> Result<Markup> {
         @for (grant, skill) in &granted {
             (panel(html! { (link("skills", &skill.id, &skill.name)) " " (state(grant.state)) }, html! {
                 @if grant.state == GrantState::Held {
-                    div.banner.warning.row { span.grows { "They cannot use this skill until you release the hold. Their findings say why." } (release_button(visit, &skill.id, &customer.id)) }
+                    div.banner.warning.row {
+                        span.grows {
+                            "They cannot use this skill until you release the hold. Their findings say why."
+                        } (release_button(visit, &skill.id, &customer.id))
+                    }
                 }
                 div.pair {
-                    div { h3 { "Exposure over time" } (exposure(visit, &skill.id, &customer.id, grant.created_at).await?) }
+                    div {
+                        h3 { "Exposure over time" } (exposure(visit, &skill.id, &customer.id, grant.created_at).await?)
+                    }
                     div { h3 { "Budget used" } (budgets(grant)) }
                 }
                 (visit.form(&action, html! {
@@ -92,7 +100,8 @@ pub(super) async fn panels(visit: &Visit, customer: &Tenant) -> Result<Markup> {
                     (terms(&policies, Some(grant)))
                     div.row {
                         button.primary { "Save" }
-                        button.danger name="change" value="revoke" data-confirm="End this customer's access to the skill?" { "Revoke" }
+                        button.danger name="change" value="revoke"
+                            data-confirm="End this customer's access to the skill?" { "Revoke" }
                         a href={ "/console/skills/" (skill.id) "/card?customer=" (customer.id) } { "See their card" }
                     }
                 }))
@@ -100,12 +109,19 @@ pub(super) async fn panels(visit: &Visit, customer: &Tenant) -> Result<Markup> {
         }
         @if !others.is_empty() {
             (panel("Grant a skill", visit.form(&action, html! {
-                div.fields { (field("Skill", "", select("skill", "", others.iter().map(|it| (it.id.as_str(), it.name.as_str()))))) }
+                div.fields {
+                    (field("Skill", "", select("skill", "",
+                        others.iter().map(|it| (it.id.as_str(), it.name.as_str())))))
+                }
                 (terms(&policies, None))
                 button.primary { "Grant" }
             })))
         } @else if granted.is_empty() {
-            section.panel { (empty("You have no skill to grant", html! { a.button.primary href="/console/skills" { "Upload a skill" } })) }
+            section.panel {
+                (empty("You have no skill to grant", html! {
+                    a.button.primary href="/console/skills" { "Upload a skill" }
+                }))
+            }
         }
     })
 }
@@ -116,7 +132,8 @@ fn terms(policies: &[&str], grant: Option<&GrantView>) -> Markup {
     html! {
         div.fields {
             (field("Tier", "", select("tier", grant.map_or("", |it| it.tier.as_str()), TIERS)))
-            (field("Policy", "", select("policy", grant.map_or("", |it| &it.policy), policies.iter().map(|it| (*it, *it)))))
+            (field("Policy", "", select("policy", grant.map_or("", |it| &it.policy),
+                policies.iter().map(|it| (*it, *it)))))
         }
         fieldset {
             legend { "Limits " span.quiet { "Leave one empty for the policy's, or type none." } }
@@ -129,7 +146,8 @@ fn terms(policies: &[&str], grant: Option<&GrantView>) -> Markup {
             summary { "Their own price, other versions, and what-if analysis" }
             div.fields.narrow {
                 (price_fields(grant.and_then(|it| it.price.as_ref()), ["The skill's"; 3]))
-                (text_field("Other versions", "versions", &grant.map(|it| it.versions.join(", ")).unwrap_or_default(), "Such as 1, 3"))
+                (text_field("Other versions", "versions", &grant.map(|it| it.versions.join(", ")).unwrap_or_default(),
+                    "Such as 1, 3"))
             }
             label.check {
                 input type="checkbox" name="what_if" autocomplete="off" checked[grant.is_some_and(|it| it.what_if)];

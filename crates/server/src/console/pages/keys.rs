@@ -59,7 +59,9 @@ pub(crate) async fn change(
     let key = keys::create(visit.state(), visit.who(), Path(id), body(json!({"expires_at": expires_at}))?).await?.0;
     let content = html! {
         (heading("The new key", "Copy it now. It is never shown again.", html! {}))
-        section.panel { (copyable(key.key.as_deref().unwrap_or_default())) p { a.button href=(back) data-on-reload { "Done" } } }
+        section.panel {
+            (copyable(key.key.as_deref().unwrap_or_default())) p { a.button href=(back) data-on-reload { "Done" } }
+        }
     };
     Ok(visit.page("The new key", content).into_response())
 }

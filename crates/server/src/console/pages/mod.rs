@@ -7,6 +7,7 @@ pub(super) mod grants;
 pub(super) mod keys;
 pub(super) mod operator;
 pub(super) mod overview;
+mod reach;
 pub(super) mod run;
 pub(super) mod skills;
 pub(super) mod task;

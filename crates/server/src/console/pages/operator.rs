@@ -45,7 +45,9 @@ pub(super) async fn tenants(visit: &Visit, paging: Paging) -> Result<Markup> {
         (heading("Tenants", "Vendors host skills, and add their own customers.", html! {}))
         section.panel {
             @if list.data.is_empty() {
-                (empty("No tenants yet", html! { "Add a vendor below, and issue its key. Sign in with that key to upload a skill." }))
+                (empty("No tenants yet", html! {
+                    "Add a vendor below, and issue its key. Sign in with that key to upload a skill."
+                }))
             } @else {
                 (table(&["Tenant", "Role", "Made by", "Added"], rows))
                 (pager(&list, ""))
@@ -67,7 +69,9 @@ pub(crate) async fn tenant(Extension(visit): Visiting, Path(id): Path<String>, p
         (heading(&tenant.name, html! { (label(tenant.role.as_str())) " · " code { (tenant.id) } }, html! {}))
         @match &tenant.maker_id {
             None => (keys::listing(&visit, &tenant, paging).await?),
-            Some(maker) => (panel("Keys", html! { p.quiet { (link("tenants", maker, "Their vendor")) " issues this customer's keys." } })),
+            Some(maker) => (panel("Keys", html! {
+                p.quiet { (link("tenants", maker, "Their vendor")) " issues this customer's keys." }
+            })),
         }
     };
     Ok(visit.page(&tenant.name, content))
@@ -91,24 +95,36 @@ pub(crate) async fn health(Extension(visit): Visiting) -> Result<Markup> {
     let content = html! {
         (heading("Health", concat!("Skillkeep ", env!("CARGO_PKG_VERSION")), html! {}))
         @for (part, number) in &failures {
-            p.banner.warning { strong { (part) " failed " (number) " of the latest " (counted(latest_endings.len(), "task")) ". " } "The gateway's log has the causes." }
+            p.banner.warning {
+                strong {
+                    (part) " failed " (number) " of the latest " (counted(latest_endings.len(), "task")) ". "
+                } "The gateway's log has the causes."
+            }
         }
         div.figures {
             (figure(count(running), "Tasks running"))
             (figure(count(queued), "Tasks queued"))
             (figure(count(deliveries), "Webhook events waiting"))
-            (figure(format!("{} of {}", failures.values().sum::<usize>(), latest_endings.len()), "Latest tasks that the platform failed"))
+            (figure(format!("{} of {}", failures.values().sum::<usize>(), latest_endings.len()),
+                "Latest tasks that the platform failed"))
         }
         (panel("Parts", facts([
             ("Database", badge(Tone::Good, "Answering")),
             ("Sandbox", if is_sandbox_working { badge(Tone::Good, "Ran a command just now") } else {
-                html! { (badge(Tone::Bad, "Failed")) " Run " code { "skillkeep doctor" } " on this machine for the cause." }
+                html! {
+                    (badge(Tone::Bad, "Failed")) " Run " code { "skillkeep doctor" } " on this machine for the cause."
+                }
             }),
             ("Model", match model {
                 Some(model) => html! { code { (model.name()) } " at " (model.provider()) },
-                None => html! { (badge(Tone::Warning, "None")) " Set " code { "SKILLKEEP_MODEL_URL" } " and " code { "SKILLKEEP_MODEL_NAME" } " to serve tasks in words." },
+                None => html! {
+                    (badge(Tone::Warning, "None")) " Set " code { "SKILLKEEP_MODEL_URL" } " and "
+                    code { "SKILLKEEP_MODEL_NAME" } " to serve tasks in words."
+                },
             }),
-            ("Kept", html! { "Tasks and files " (duration(kept.content)) ". Audited cases " (duration(kept.cases)) "." }),
+            ("Kept", html! {
+                "Tasks and files " (duration(kept.content)) ". Audited cases " (duration(kept.cases)) "."
+            }),
         ])))
     };
     Ok(visit.page("Health", content))

@@ -81,9 +81,17 @@ async fn overview(visit: &Visit, vendor_id: &str) -> Result<Markup> {
     let content = html! {
         (heading("Is anyone taking my skill?", "What each customer has learnt, used and tried.", html! {}))
         @if skills.is_empty() {
-            section.panel { (empty("You have no skills yet", html! { a.button.primary href="/console/skills" { "Upload a skill" } })) }
+            section.panel {
+                (empty("You have no skills yet", html! {
+                    a.button.primary href="/console/skills" { "Upload a skill" }
+                }))
+            }
         } @else if standings.is_empty() {
-            section.panel { (empty("No customer can use your skills yet", html! { a.button.primary href="/console/customers" { "Add a customer" } })) }
+            section.panel {
+                (empty("No customer can use your skills yet", html! {
+                    a.button.primary href="/console/customers" { "Add a customer" }
+                }))
+            }
         } @else {
             (verdict(&standings, new_findings, pooled))
             div.figures {
@@ -95,10 +103,12 @@ async fn overview(visit: &Visit, vendor_id: &str) -> Result<Markup> {
             (panel("Customers", html! {
                 (table(&["Customer", "Exposure over time", "Budget used", "New findings", "State"], rows))
                 p.quiet {
-                    "Exposure is how much of an operation a customer could already reproduce from their answers, beyond chance. "
+                    "Exposure is how much of an operation a customer could already reproduce from their answers, \
+                     beyond chance. "
                     "It is a floor, and it needs reference cases. "
                     @if standings.len() > SHOWN_GRANTS {
-                        "These are the " (SHOWN_GRANTS) " of " (count(standings.len())) " grants that most need a look. "
+                        "These are the " (SHOWN_GRANTS) " of " (count(standings.len()))
+                        " grants that most need a look. "
                         a href="/console/customers" { "See all customers." }
                     }
                 }
@@ -134,13 +144,18 @@ fn verdict(standings: &[Standing<'_>], new_findings: i64, pooled: Option<i64>) -
         Vec::from_iter(reasons.iter().filter(|(count, _)| *count > 0).map(|(count, what)| format!("{count} {what}")));
     html! { @match customers(|it| it.needs_a_look()) {
         0 if pooled >= Some(HIGH_EXPOSURE) => p.banner.warning {
-            strong { "Not alone. " } "But all customers together, past ones too, have reached an exposure of " (share(pooled)) "."
+            strong { "Not alone. " } "But all customers together, past ones too, have reached an exposure of "
+            (share(pooled)) "."
         },
         0 if new_findings > 0 => p.banner.warning {
             strong { "Nobody who has a grant now. " } "The new findings are of past customers, or of your own tasks."
         },
-        0 => p.banner.good { strong { "No sign of it. " } "No customer is on hold, has new findings, or is measured near a clone." },
-        number => p.banner.warning { strong { "Look at " (counted(number, "customer")) ": " } (reasons.join(", ")) "." },
+        0 => p.banner.good {
+            strong { "No sign of it. " } "No customer is on hold, has new findings, or is measured near a clone."
+        },
+        number => p.banner.warning {
+            strong { "Look at " (counted(number, "customer")) ": " } (reasons.join(", ")) "."
+        },
     }}
 }
 

@@ -32,7 +32,9 @@ fn find<'a>(skill: &'a SkillView, name: &str) -> Result<&'a OperationCard> {
 pub(super) fn words_fields(label: &str) -> Markup {
     html! {
         (field(label, "", html! { textarea name="input" rows="4" required {} }))
-        div.drop data-drop { (field("Files", "Choose them, or drop them here.", html! { input type="file" name="files" multiple; })) }
+        div.drop data-drop {
+            (field("Files", "Choose them, or drop them here.", html! { input type="file" name="files" multiple; }))
+        }
     }
 }
 
@@ -70,20 +72,28 @@ pub(crate) async fn show(
             @match operation {
                 Some(operation) => {
                     p.said { (operation.description) }
-                    (visit.form(&here, html! { (named) (case_form::controls(&operation.input)) button.primary { "Run" } }))
+                    (visit.form(&here, html! {
+                        (named) (case_form::controls(&operation.input)) button.primary { "Run" }
+                    }))
                     details {
                         summary { "Many cases, from a file" }
                         (visit.form(&here, html! {
                             (named)
-                            div.drop data-drop { (field("Cases", "CSV with a column for each field, or JSON Lines. The results come back in the same form.", html! {
+                            div.drop data-drop { (field("Cases",
+                                "CSV with a column for each field, or JSON Lines. The results come back in the same \
+                                 form.", html! {
                                 input type="file" name="cases_file" required;
                             })) }
                             button.primary { "Run the file" }
                         }))
                     }
                 },
-                None if has_model => (visit.form(&here, html! { (words_fields("Your task")) button.primary { "Run" } })),
-                None => (empty("This gateway has no model", html! { "Tasks in words need one. Ask its operator to set one." })),
+                None if has_model => (visit.form(&here, html! {
+                    (words_fields("Your task")) button.primary { "Run" }
+                })),
+                None => (empty("This gateway has no model", html! {
+                    "Tasks in words need one. Ask its operator to set one."
+                })),
             }
         }
         @if let Some(grant) = &skill.grant { (panel("Your budget", card::remaining(grant))) }

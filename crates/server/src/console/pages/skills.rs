@@ -1,16 +1,15 @@
-//! A vendor's skills: uploads, versions, the price, and which files can leave.
+//! A vendor's skills: uploads, versions and the price.
 
 use axum::Extension;
 use axum::response::Redirect;
 use maud::{Markup, html};
 use serde::Deserialize;
 use serde_json::{Value, json};
-use skillkeep_guard::{Reach, reach};
-use skillkeep_package::{Exposure, Package};
+use skillkeep_package::Exposure;
 use skillkeep_store::{Price, Skill, SkillVersion};
 use skillkeep_tasks::{Code, Problem, Publication};
 
-use super::card;
+use super::{card, reach};
 use crate::body::{Path, Query};
 use crate::console::form::{Fields, Posted, back_to, body, text_field};
 use crate::console::layout::{KEPT_BACK, SAVED, UPLOADED};
@@ -22,6 +21,8 @@ use crate::error::{Result, invalid};
 use crate::list::Paging;
 use crate::routes::skills::{self, owned_skill};
 use crate::routes::versions;
+
+const HIDES_LESS: &str = "This version hides less than the default one. Give it to every customer?";
 
 #[derive(Deserialize)]
 pub(crate) struct Viewing {
@@ -59,7 +60,10 @@ pub(crate) async fn list(Extension(visit): Visiting, paging: Paging) -> Result<M
     let rows = list.data.iter().map(|skill| {
         [
             html! { (link("skills", &skill.id, &skill.name)) small.clamp { (skill.description) } },
-            html! { (skill.default_version) @if skill.latest_version != skill.default_version { small { (skill.latest_version) " is newer" } } },
+            html! {
+                (skill.default_version)
+                @if skill.latest_version != skill.default_version { small { (skill.latest_version) " is newer" } }
+            },
             html! { (price(skill.price.as_ref())) },
         ]
     });
@@ -67,7 +71,9 @@ pub(crate) async fn list(Extension(visit): Visiting, paging: Paging) -> Result<M
         (heading("Skills", "Customers see a skill's card and its results, never its files.", html! {}))
         section.panel {
             @if list.data.is_empty() {
-                (empty("No skills yet", html! { "Upload one below. For a small one to start from, run " code { "skillkeep skill init" } "." }))
+                (empty("No skills yet", html! {
+                    "Upload one below. For a small one to start from, run " code { "skillkeep skill init" } "."
+                }))
             } @else {
                 (table(&["Skill", "Default version", "Price"], rows))
                 (pager(&list, ""))
@@ -116,7 +122,8 @@ pub(crate) async fn upload_version(
 pub(super) fn price_fields(price: Option<&Price>, hints: [&str; 3]) -> Markup {
     let values: [String; 3] =
         price.map(|it| [it.task.into(), it.decision.into(), it.currency.0.clone()]).unwrap_or_default();
-    html! { @for (index, (label, name)) in [("Price for a task", "task"), ("Price for a decision", "decision"), ("Currency", "currency")].into_iter().enumerate() {
+    let fields = [("Price for a task", "task"), ("Price for a decision", "decision"), ("Currency", "currency")];
+    html! { @for (index, (label, name)) in fields.into_iter().enumerate() {
         (text_field(label, name, &values[index], hints[index]))
     }}
 }
@@ -161,14 +168,21 @@ pub(crate) async fn show(
     let rows = versions.data.iter().map(|it| {
         let is_older = it.version.parse().is_ok_and(|number: i64| number < skill.default_version);
         [
-            html! { a href={ "?version=" (it.version) } aria-current=[(it.id == version.id).then_some("true")] { "Version " (it.version) } small { (time(it.created_at)) } },
-            html! { (label(&it.exposure)) @if !it.warnings.is_empty() { small { (counted(it.warnings.len(), "warning")) } } },
+            html! {
+                a href={ "?version=" (it.version) }
+                    aria-current=[(it.id == version.id).then_some("true")] { "Version " (it.version) }
+                    small { (time(it.created_at)) }
+            },
+            html! {
+                (label(&it.exposure)) @if !it.warnings.is_empty() { small { (counted(it.warnings.len(), "warning")) } }
+            },
             html! { div.row {
                 @if it.version == view.default_version {
                     (badge(Tone::Good, "Default"))
                 } @else {
-                    @let question = hides_less(&it.exposure, &default.exposure).then_some("This version hides less than the default one. Give it to every customer?");
-                    (visit.button(&here, &[("default_version", &it.version)], if is_older { "Roll back to this" } else { "Make default" }, question))
+                    @let question = hides_less(&it.exposure, &default.exposure).then_some(HIDES_LESS);
+                    (visit.button(&here, &[("default_version", &it.version)],
+                        if is_older { "Roll back to this" } else { "Make default" }, question))
                 }
                 a href={ (here) "/versions/" (it.version) } { "Download" }
             }},
@@ -176,75 +190,33 @@ pub(crate) async fn show(
     });
     let make_default = html! { label.check { input type="checkbox" name="default"; "Give it to customers at once" } };
     let content = html! {
-        (heading(&skill.name, html! { "Version " (number) @if number != skill.default_version { ", which is not the default one" } }, html! {
+        (heading(&skill.name, html! {
+            "Version " (number) @if number != skill.default_version { ", which is not the default one" }
+        }, html! {
             a.button href={ "/console/run/" (skill.id) } { "Try it" }
             a.button href="/console/customers" { "Grant it" }
         }))
         @if !warnings.is_empty() {
-            section.banner.warning { strong { (counted(warnings.len(), "warning")) } ul { @for warning in &warnings { li { (prose(warning)) } } } }
+            section.banner.warning {
+                strong { (counted(warnings.len(), "warning")) }
+                ul {
+                    @for warning in &warnings { li { (prose(warning)) } }
+                }
+            }
         }
         (panel("Versions", html! { (table(&["Version", "Exposure", ""], rows)) (pager(&versions, "")) }))
-        (files(&package, number, viewing.exposure.unwrap_or(package.exposure)))
+        (reach::files(&package, number, viewing.exposure.unwrap_or(package.exposure)))
         (panel("The card, as a customer sees it", html! {
             (card::details(&view))
-            p.quiet { "This is the default version's, under the standard policy. For a customer that you made, it adds that you can see raw tasks. Each customer's page links to their own." }
+            p.quiet {
+                "This is the default version's, under the standard policy. For a customer that you made, it adds that \
+                 you can see raw tasks. Each customer's page links to their own."
+            }
         }))
-        (panel("Price", visit.form(&here, html! { div.fields { (price_fields(view.price.as_ref(), ["0", "0", "USD"])) } button.primary { "Save the price" } })))
+        (panel("Price", visit.form(&here, html! {
+            div.fields { (price_fields(view.price.as_ref(), ["0", "0", "USD"])) } button.primary { "Save the price" }
+        })))
         (panel("Upload a new version", drop_zone(&visit, &format!("{here}/versions"), make_default)))
     };
     Ok(visit.page(&skill.name, content))
-}
-
-fn files(package: &Package, version: i64, exposure: Exposure) -> Markup {
-    let reaches = reach(package, exposure);
-    let kinds = [
-        (
-            Reach::Customer,
-            Tone::Bad,
-            "Can leave",
-            "Nothing stops these: they are public, schemas on the card, or licences.",
-        ),
-        (
-            Reach::Model,
-            Tone::Warning,
-            "Filters only",
-            "The model can read these. A copy is redacted, but a paraphrase or a translation gets through.",
-        ),
-        (
-            Reach::Scripts,
-            Tone::Good,
-            "Run, not read",
-            "Only the skill's scripts read these. What a script prints reaches the model.",
-        ),
-        (
-            Reach::Operations,
-            Tone::Good,
-            "Results only",
-            "Only the skill's operations read these, and only results that fit their schemas leave.",
-        ),
-        (Reach::Gateway, Tone::Good, "Never mounted", "These are in no sandbox."),
-    ];
-    let unbounded = package.operations.iter().filter(|it| !it.is_bounded()).map(|it| it.name.as_str());
-    let unbounded = Vec::from_iter(unbounded).join(", ");
-    let content = html! {
-        nav.tabs aria-label="Exposure" { @for option in [Exposure::Open, Exposure::Shielded, Exposure::Sealed] {
-            a href={ "?version=" (version) "&exposure=" (option.as_str()) "#files" } aria-current=[(option == exposure).then_some("true")] {
-                (label(option.as_str())) @if option == package.exposure { " (this version)" }
-            }
-        }}
-        @if exposure != package.exposure {
-            p.quiet { "To choose this, set " code { "exposure = \"" (exposure.as_str()) "\"" } " in skillkeep.toml, and upload a new version." }
-        }
-        @for (kind, tone, name, meaning) in kinds {
-            @let paths = Vec::from_iter(reaches.iter().filter(|(_, reach)| *reach == kind));
-            @if !paths.is_empty() {
-                p { (badge(tone, name)) " " (meaning) }
-                ul.paths { @for (path, _) in paths { li { code { bdi { (path) } } } } }
-            }
-        }
-        @if !unbounded.is_empty() {
-            p.quiet { "The results of " (unbounded) " have no bound, so they can carry whatever the skill puts in them. Filters guard that." }
-        }
-    };
-    html! { div #files { (panel("Which files can leave", content)) } }
 }

@@ -29,7 +29,9 @@ pub(crate) async fn show(Extension(visit): Visiting, Path(id): Path<String>) -> 
     let (name, cases) = (skill.as_ref().map_or("Task", |skill| &skill.name), items(&request["cases"]));
     let [output, trace, twin, stack] = ["output", "trace", "twin", "stack"].map(|field| task.released.field(field));
     let actions = html! {
-        @if let Some(skill) = &skill { a.button href={ "/console/run/" (skill.id) "?operation=" (text(&request["operation"])) } { "New task" } }
+        @if let Some(skill) = &skill {
+            a.button href={ "/console/run/" (skill.id) "?operation=" (text(&request["operation"])) } { "New task" }
+        }
         @if task.status.has_ended() {
             (visit.button(&here, &[("change", "delete")], "Delete", Some("Delete this task and its files?")))
         } @else {
@@ -38,13 +40,21 @@ pub(crate) async fn show(Extension(visit): Visiting, Path(id): Path<String>) -> 
     };
     let content = html! {
         (heading(name, html! { (status(task.status)) " " (time(task.created_at)) }, actions))
-        @if let Some(problem) = task.problem() { p.banner.bad[task.status == Status::Failed] role="alert" { (problem.message) } }
+        @if let Some(problem) = task.problem() {
+            p.banner.bad[task.status == Status::Failed] role="alert" { (problem.message) }
+        }
         @for notice in items(task.released.field("notices")) { p.banner.warning { (text(&notice["message"])) } }
         @if let Some(input) = request["input"].as_str() {
             (panel("You asked", html! {
                 p.said.tall { (input) }
-                ul.paths { @for file in items(&request["files"]) { li { code { bdi { (text(&file["path"]).rsplit('/').next().unwrap_or_default()) } } } } }
-                @if let Some(previous) = &task.previous_task { p { "It follows " (link("tasks", previous, "an earlier task")) "." } }
+                ul.paths {
+                    @for file in items(&request["files"]) {
+                        li { code { bdi { (text(&file["path"]).rsplit('/').next().unwrap_or_default()) } } }
+                    }
+                }
+                @if let Some(previous) = &task.previous_task {
+                    p { "It follows " (link("tasks", previous, "an earlier task")) "." }
+                }
             }))
         }
         @if !task.status.has_ended() {
@@ -77,10 +87,16 @@ pub(crate) async fn show(Extension(visit): Visiting, Path(id): Path<String>) -> 
             (facts([
                 ("Task", html! { code { (task.id) } }),
                 ("Version and tier", html! { (task.version) ", " (task.tier.as_str()) }),
-                ("Billed", html! { (counted(task.usage.tasks, "task")) ", " (counted(task.usage.decisions, "decision")) }),
+                ("Billed", html! {
+                    (counted(task.usage.tasks, "task")) ", " (counted(task.usage.decisions, "decision"))
+                }),
             ].into_iter().chain(task.expires_at.map(|at| ("Kept until", time(at))))))
             @if twin.is_object() {
-                details { summary { "The model, instructions and tools that both runs share" } pre.tall tabindex="0" { (format!("{stack:#}")) } }
+                details {
+                    summary {
+                        "The model, instructions and tools that both runs share"
+                    } pre.tall tabindex="0" { (format!("{stack:#}")) }
+                }
             }
         }))
     };
@@ -93,13 +109,20 @@ fn answer(output: &Value, cases: &[Value]) -> Markup {
         (results(output, cases))
         ul.files { @for file in items(&output["files"]) { li {
             @if file["state"] == "intact" || file["state"] == "redacted" {
-                (link("files", text(&file["id"]), text(&file["name"]))) " " span.quiet { (counted(&file["bytes"], "byte")) }
+                (link("files", text(&file["id"]), text(&file["name"]))) " "
+                span.quiet { (counted(&file["bytes"], "byte")) }
             } @else {
                 bdi { (text(&file["name"])) }
             }
             @if file["state"] != "intact" { " " (badge(Tone::Warning, label(text(&file["state"])))) }
         }}}
     }
+}
+
+/// A list as its items, unless commas in them would blur where each ends.
+fn listed(value: &Value) -> String {
+    let parts = value.as_array().map(|values| Vec::from_iter(values.iter().map(plain)));
+    parts.filter(|parts| !parts.concat().contains(',')).map_or_else(|| plain(value), |parts| parts.join(", "))
 }
 
 fn results(output: &Value, cases: &[Value]) -> Markup {
@@ -110,18 +133,11 @@ fn results(output: &Value, cases: &[Value]) -> Markup {
     let labels =
         Vec::from_iter(names.iter().map(|name| if name.is_empty() { "Result".to_owned() } else { label(name) }));
     let headings = Vec::from_iter(labels.iter().map(String::as_str).chain((!cases.is_empty()).then_some("Case")));
-    let cell = |value: &Value| match items(&output["files"])
-        .iter()
-        .find(|file| file["id"] == *value && value.is_string())
-    {
-        Some(file) => html! { bdi { (text(&file["name"])) } },
-        None => {
-            html! { span.said { @match value.as_array().filter(|values| values.iter().all(|it| !plain(it).contains(','))) {
-                Some(values) => (Vec::from_iter(values.iter().map(plain)).join(", ")),
-                None => (plain(value)),
-            }}}
-        }
-    };
+    let cell =
+        |value: &Value| match items(&output["files"]).iter().find(|file| file["id"] == *value && value.is_string()) {
+            Some(file) => html! { bdi { (text(&file["name"])) } },
+            None => html! { span.said { (listed(value)) } },
+        };
     let rows = results.iter().enumerate().map(|(index, result)| {
         let case = cases.get(index).map(|case| {
             html! { @for (name, value) in flatten(case) {
@@ -132,8 +148,12 @@ fn results(output: &Value, cases: &[Value]) -> Markup {
     });
     html! {
         @if !all.is_empty() { (table(&headings, rows)) }
-        @if all_names.len() > SHOWN_COLUMNS { p.quiet { "These are " (SHOWN_COLUMNS) " of " (count(all_names.len())) " fields. The API has all." } }
-        @if all.len() > SHOWN_RESULTS { p.quiet { "These are the first " (SHOWN_RESULTS) " of " (count(all.len())) " results. The API has all." } }
+        @if all_names.len() > SHOWN_COLUMNS {
+            p.quiet { "These are " (SHOWN_COLUMNS) " of " (count(all_names.len())) " fields. The API has all." }
+        }
+        @if all.len() > SHOWN_RESULTS {
+            p.quiet { "These are the first " (SHOWN_RESULTS) " of " (count(all.len())) " results. The API has all." }
+        }
     }
 }
 
@@ -141,9 +161,13 @@ fn timeline(trace: &Value) -> Markup {
     html! { @if !items(trace).is_empty() {
         h3 { "Steps" }
         ol.timeline { @for step in items(trace) {
-            @let arguments = Vec::from_iter(step["arguments"].as_object().into_iter().flatten().map(|(_, value)| plain(value))).join("\n");
+            @let arguments = Vec::from_iter(step["arguments"].as_object().into_iter().flatten().map(|(_,
+                value)| plain(value))).join("\n");
             li.failed[step["status"] == "error"] { details {
-                summary { strong { (text(&step["tool"])) } @if step["status"] == "error" { " " (badge(Tone::Bad, "Error")) } " " code { (format!("{arguments:.80}")) } }
+                summary {
+                    strong { (text(&step["tool"])) } @if step["status"] == "error" { " " (badge(Tone::Bad, "Error")) }
+                    " " code { (format!("{arguments:.80}")) }
+                }
                 @if step["result"].is_string() {
                     pre.wraps.tall { (arguments) }
                     pre.wraps.tall { (text(&step["result"])) }

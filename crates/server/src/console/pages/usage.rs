@@ -102,7 +102,8 @@ pub(crate) async fn show(Extension(visit): Visiting, Query(viewing): Query<Viewi
         }))
         @if rows.is_empty() {
             section.panel { (empty("No usage in this time", html! { @if is_vendor {
-                "It shows here when a customer runs a task. For revenue, set a price on a " a href="/console/skills" { "skill's page" } "."
+                "It shows here when a customer runs a task. For revenue, set a price on a "
+                a href="/console/skills" { "skill's page" } "."
             } @else {
                 "It shows here when you " a href="/console" { "run a task" } "."
             }})) }
@@ -124,8 +125,13 @@ pub(crate) async fn show(Extension(visit): Visiting, Query(viewing): Query<Viewi
                 (chart("Decisions", &|rows| (decisions(rows) as f64, count(decisions(rows)))))
             }
             (panel(if is_vendor { "By customer and skill" } else { "By skill" }, html! {
-                (table(&["Customer", "Skill", "Tasks", "Decisions", money_name, "Provider's cost"][columns.clone()], table_rows))
-                @if grants.len() > SHOWN_ROWS { p.quiet { "These are the busiest " (SHOWN_ROWS) " of " (count(grants.len())) ". The export has all." } }
+                (table(&["Customer", "Skill", "Tasks", "Decisions", money_name, "Provider's cost"][columns.clone()],
+                    table_rows))
+                @if grants.len() > SHOWN_ROWS {
+                    p.quiet {
+                        "These are the busiest " (SHOWN_ROWS) " of " (count(grants.len())) ". The export has all."
+                    }
+                }
             }))
         }
     };
