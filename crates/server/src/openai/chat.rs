@@ -11,13 +11,12 @@ use serde_json::{Map, Value, json};
 use skillkeep_tasks::{Problem, Spoken, TaskEvent, TaskRequest, TaskView, Translated, Until};
 use utoipa::ToSchema;
 
-use super::messages::{self, Input, Message};
-use super::{event_stream, in_openais_words, options, to_its_end, tokens};
+use super::messages::{Input, Message};
+use super::{event_stream, options, submit, to_its_end, tokens};
 use crate::app::AppState;
 use crate::auth::Authenticated;
 use crate::body::JsonBody;
 use crate::error::Result;
-use crate::repeats::repeats;
 
 /// Hints such as `temperature` are ignored. Tools, log probabilities and output formats are refused.
 #[derive(Deserialize, ToSchema)]
@@ -74,16 +73,14 @@ pub(super) async fn complete(
 ) -> Result<Response> {
     let tenant_id = caller.require_tenant()?;
     options::check(&new.options)?;
-    let mut request = TaskRequest {
+    let request = TaskRequest {
         skill: new.model.clone(),
         stream_text: new.stream,
         metadata: new.metadata,
         translated: Translated { is_unstored: new.store == Some(false), ..Default::default() },
         ..Default::default()
     };
-    messages::add_to(&mut request, "messages", Input::Messages(new.messages))?;
-    let submitted = app.tasks.submit(tenant_id, request, repeats(&caller, &headers)).await;
-    let id = submitted.map_err(|problem| in_openais_words(problem, "messages"))?;
+    let id = submit(&app, &caller, &headers, request, "messages", Input::Messages(new.messages)).await?;
     let events = to_its_end(app.tasks.events(tenant_id, &id, 0, Until::End).await?);
     if new.stream == Some(true) {
         let chat = Chat { model: new.model, task: app.tasks.show(tenant_id, &id).await? };

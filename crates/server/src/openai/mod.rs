@@ -7,14 +7,19 @@ mod options;
 mod response;
 mod responses;
 
+use axum::http::HeaderMap;
 use axum::response::sse::{Event, KeepAlive};
 use axum::response::{IntoResponse, Response, Sse};
 use futures_util::Stream;
 use skillkeep_store::Status;
-use skillkeep_tasks::{Problem, TaskEvent};
+use skillkeep_tasks::{Problem, TaskEvent, TaskRequest};
 use utoipa_axum::routes;
 
+use self::messages::Input;
+use crate::app::App;
+use crate::auth::Caller;
 use crate::openapi::{Routes, group};
+use crate::repeats::repeats;
 
 const BYTES_PER_TOKEN: usize = 4;
 
@@ -35,14 +40,23 @@ fn tokens(bytes: usize) -> usize {
     bytes.div_ceil(BYTES_PER_TOKEN)
 }
 
-/// Names the field at fault as the request did. `input` is its name for the messages.
-fn in_openais_words(problem: Problem, input: &str) -> Problem {
-    match problem.param.as_deref() {
+/// Gives the task's id, or names the field at fault as the request did. `input_field` is its name for the messages.
+async fn submit(
+    app: &App,
+    caller: &Caller,
+    headers: &HeaderMap,
+    mut request: TaskRequest,
+    input_field: &str,
+    input: Input,
+) -> crate::error::Result<String> {
+    messages::add_to(&mut request, input_field, input)?;
+    let submitted = app.tasks.submit(caller.require_tenant()?, request, repeats(caller, headers)).await;
+    Ok(submitted.map_err(|problem| match problem.param.as_deref() {
         Some("skill") => problem.at("model"),
         Some("previous_task") => problem.at("previous_response_id"),
-        Some(param) if param == "input" || param.starts_with("files") => problem.at(input),
+        Some(param) if param == "input" || param.starts_with("files") => problem.at(input_field),
         _ => problem,
-    }
+    })?)
 }
 
 /// Ends with a problem if the gateway stops before the task does.

@@ -11,16 +11,15 @@ use serde_json::{Map, Value, json};
 use skillkeep_tasks::{Problem, Speaker, TaskRequest, Translated, Turn, Until};
 use utoipa::{IntoParams, ToSchema};
 
-use super::messages::{self, Input};
+use super::messages::Input;
 use super::response::{Replay, ResponseView, task_id};
-use super::{event_stream, in_openais_words, options, to_its_end};
+use super::{event_stream, options, submit, to_its_end};
 use crate::app::{App, AppState};
 use crate::auth::Authenticated;
 use crate::body::{JsonBody, Path, Query, download};
 use crate::error::{Reply, Result};
 use crate::list::{Deleted, deleted};
 use crate::openapi::Binary;
-use crate::repeats::repeats;
 use crate::routes::files::own_file;
 
 /// Hints such as `temperature` are ignored. Tools, log probabilities and output formats are refused.
@@ -66,7 +65,7 @@ pub(super) async fn create(
     let tenant_id = caller.require_tenant()?;
     options::check(&new.options)?;
     let turns = Vec::from_iter(new.instructions.map(|text| Turn { role: Speaker::Instructions, text }));
-    let mut request = TaskRequest {
+    let request = TaskRequest {
         skill: new.model,
         previous_task: new.previous_response_id.as_deref().map(task_id),
         background: new.background,
@@ -80,9 +79,7 @@ pub(super) async fn create(
         },
         ..Default::default()
     };
-    messages::add_to(&mut request, "input", new.input)?;
-    let submitted = app.tasks.submit(tenant_id, request, repeats(&caller, &headers)).await;
-    let id = submitted.map_err(|problem| in_openais_words(problem, "input"))?;
+    let id = submit(&app, &caller, &headers, request, "input", new.input).await?;
     if new.stream == Some(true) {
         return stream(&app, tenant_id, &id, None).await;
     }
