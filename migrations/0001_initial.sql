@@ -357,3 +357,29 @@ CREATE TABLE audit_records (
     hash TEXT NOT NULL,
     PRIMARY KEY (tenant_id, number)
 );
+
+-- A leased queue, like the tasks. `lease_until` is null once one has ended.
+CREATE TABLE assessments (
+    id TEXT PRIMARY KEY,
+    skill_id TEXT NOT NULL REFERENCES skills (id),
+    vendor_id TEXT NOT NULL REFERENCES tenants (id),
+    version BIGINT NOT NULL,
+    status TEXT NOT NULL,
+    request BYTEA NOT NULL,
+    progress BYTEA,
+    report BYTEA,
+    error TEXT,
+    attempt BIGINT NOT NULL,
+    lease_until BIGINT,
+    created_at BIGINT NOT NULL,
+    finished_at BIGINT
+);
+CREATE INDEX assessments_by_skill ON assessments (skill_id, id);
+CREATE INDEX assessments_due ON assessments (lease_until) WHERE lease_until IS NOT NULL;
+
+CREATE TABLE assessment_steps (
+    assessment_id TEXT NOT NULL REFERENCES assessments (id) ON DELETE CASCADE,
+    step TEXT NOT NULL,
+    content BYTEA NOT NULL,
+    PRIMARY KEY (assessment_id, step)
+);

@@ -36,6 +36,27 @@ pub trait Supervisor: Sync {
     fn wrote(&self, _writing: Writing) {}
 }
 
+/// For a run that no customer sees, on a model whose tokens are counted elsewhere.
+pub struct Unsupervised;
+
+impl Supervisor for Unsupervised {
+    async fn meter(&self, _: Tokens) -> Result<()> {
+        Ok(())
+    }
+
+    async fn count_cases(&self, _: &Operation, _: &[Value]) -> Result<()> {
+        Ok(())
+    }
+
+    async fn count_script(&self, _: &[String]) -> Result<()> {
+        Ok(())
+    }
+
+    async fn decided(&self, _: RawDecisions) -> Result<()> {
+        Ok(())
+    }
+}
+
 pub struct Assignment<'a> {
     pub input: &'a str,
     pub files: &'a [InputFile],

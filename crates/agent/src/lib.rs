@@ -14,9 +14,9 @@ mod skill;
 mod tools;
 mod workspace;
 
-pub use agent::{Agent, AgentLimits, Assignment, Supervisor};
+pub use agent::{Agent, AgentLimits, Assignment, Supervisor, Unsupervised};
 pub use error::RunError;
-pub use model::{Api, Model, ModelSettings, TokenPrices};
+pub use model::{Allowance, Api, Model, ModelSettings, TokenPrices};
 pub use operation::{call_operation, input_path};
 pub use prompt::{Briefing, stack};
 pub use skill::LoadedSkill;

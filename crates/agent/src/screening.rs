@@ -30,7 +30,8 @@ impl Model {
         self.answer("Answer with one word.", "Are you there?".to_owned(), &mut Tokens::default()).await.is_some()
     }
 
-    async fn answer(&self, system: &str, question: String, spent: &mut Tokens) -> Option<String> {
+    /// `None` if the provider failed, or the answer was empty or cut off.
+    pub async fn answer(&self, system: &str, question: String, spent: &mut Tokens) -> Option<String> {
         let reply =
             self.complete(&mut Conversation::new(system.to_owned(), question, Vec::new()), spent, &drop).await?;
         (!reply.is_cut_off && !reply.text.trim().is_empty()).then_some(reply.text)

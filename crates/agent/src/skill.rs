@@ -11,7 +11,7 @@ pub struct LoadedSkill {
     /// Where its operations run.
     pub(crate) whole: Jail,
     /// Where the agent's tools run.
-    pub(crate) shell: Jail,
+    pub shell: Jail,
     pub(crate) shielded: Option<ShieldedJails>,
 }
 

@@ -261,6 +261,10 @@ impl TracePolicy {
 }
 
 impl ExposurePolicy {
+    pub fn holds_at(&self) -> Option<f64> {
+        self.hold_at.map(|level| level.0)
+    }
+
     /// The levels that an exposure has reached, each with whether it holds the grant.
     pub fn reached(&self, exposure: f64) -> impl Iterator<Item = (f64, bool)> {
         let levels = [(self.alert_at, false), (self.hold_at, true)].into_iter();

@@ -6,7 +6,7 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use bytesize::ByteSize;
-use serde::{Deserialize, Deserializer};
+use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::error::{Result, invalid};
 use crate::grid::Grid;
@@ -18,7 +18,7 @@ const MIN_SECRET_CHARS: usize = 8;
 const MIN_NUMERIC_SECRET_CHARS: usize = 12;
 
 /// What of the skill the agent can touch.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Exposure {
     #[default]
@@ -28,6 +28,9 @@ pub enum Exposure {
 }
 
 impl Exposure {
+    /// From the least hidden to the most.
+    pub const ALL: [Self; 3] = [Self::Open, Self::Shielded, Self::Sealed];
+
     pub fn as_str(self) -> &'static str {
         match self {
             Self::Open => "open",
@@ -50,7 +53,7 @@ pub(crate) struct Manifest {
     pub operations: BTreeMap<String, OperationSpec>,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct RuntimeSpec {
     pub name: Option<String>,

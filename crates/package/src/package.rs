@@ -137,6 +137,22 @@ impl Package {
         Self::read(&upload)
     }
 
+    /// The same package, as if its manifest had this exposure.
+    pub fn with_exposure(&self, exposure: Exposure) -> Result<Self> {
+        let (mut upload, mut manifest) = (Upload::default(), toml::Table::new());
+        upload.label = Some(self.folder.clone());
+        for (path, file) in &self.files {
+            if path.eq_ignore_ascii_case(MANIFEST) {
+                manifest = file.text().parse().map_err(|error| invalid!("{MANIFEST}: {error}"))?;
+            } else {
+                upload.add_file(path, file.bytes.as_slice(), file.executable)?;
+            }
+        }
+        manifest.insert("exposure".to_owned(), exposure.as_str().into());
+        upload.add_file(MANIFEST, manifest.to_string().as_bytes(), false)?;
+        Self::read(&upload)
+    }
+
     pub fn operation(&self, name: &str) -> Option<&Operation> {
         self.operations.iter().find(|operation| operation.name == name)
     }

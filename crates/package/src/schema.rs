@@ -54,6 +54,10 @@ impl Schema {
         })
     }
 
+    pub fn fits(&self, value: &Value) -> bool {
+        self.validator.is_valid(value)
+    }
+
     pub fn has_files(&self) -> bool {
         self.has_files
     }

@@ -70,6 +70,15 @@ impl Upload {
         Ok(upload)
     }
 
+    /// For files that are not a skill. They cannot hold links.
+    pub fn into_files(self) -> Result<BTreeMap<String, Vec<u8>>> {
+        let file = |(path, entry)| match entry {
+            Entry::File { bytes, .. } => Ok((path, bytes)),
+            Entry::Link { .. } => Err(invalid!("{path} is a link. Put the file itself there.")),
+        };
+        self.entries.into_iter().map(file).collect()
+    }
+
     fn from_folder(folder: &Path) -> Result<Self> {
         let mut upload = Self::default();
         let walk = WalkDir::new(folder).min_depth(1).into_iter();

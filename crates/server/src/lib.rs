@@ -15,3 +15,4 @@ mod routes;
 
 pub use app::{App, router};
 pub use auth::{Oidc, OidcSettings};
+pub use console::report_page;

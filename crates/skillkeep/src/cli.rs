@@ -10,7 +10,7 @@ use crate::remote::{
     Group, RemoteArgs, doctor, files, findings, grants, policies, skills, tasks, tenants, usage, webhooks,
 };
 use crate::settings::{GatewayArgs, ModelArgs, SandboxArgs, StoreArgs};
-use crate::{audit, check, demo, guard, init, output, seal, serve, trial};
+use crate::{assess, audit, check, demo, guard, init, output, seal, serve, trial};
 
 /// Hosts private Agent Skills. Customers get results, never the skill.
 #[derive(Parser)]
@@ -60,6 +60,8 @@ enum Command {
     /// Write, try and push skills, and manage their versions
     #[command(subcommand, alias = "skills")]
     Skill(SkillCommand),
+    /// Measure how much of your own skill a customer could rebuild
+    Assess(Box<assess::AssessArgs>),
     /// Make vendors and customers
     #[command(alias = "tenants")]
     Tenant(Group<tenants::TenantCommand>),
@@ -145,6 +147,7 @@ impl Cli {
     pub(crate) async fn run(self) -> anyhow::Result<Exit> {
         let done = match self.command {
             Command::Run(args) => return tasks::run(args).await,
+            Command::Assess(args) => return assess::run(*args).await,
             Command::Task(group) => return group.run(tasks::task).await,
             Command::Doctor { remote, model, sandbox } => {
                 return remote.run(async |client, output| doctor::run(sandbox, model, client, output).await).await;

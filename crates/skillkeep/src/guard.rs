@@ -38,12 +38,17 @@ pub(crate) fn output(skill: &Path, policy: &str) -> anyhow::Result<()> {
 }
 
 pub(crate) fn read_policy(name: &str) -> anyhow::Result<Policy> {
+    Policy::parse(&policy_text(name)?).with_context(|| name.to_owned())
+}
+
+/// That of a shipped policy, or of a file.
+pub(crate) fn policy_text(name: &str) -> anyhow::Result<String> {
     if let Some(text) = Policy::shipped(name) {
-        return Ok(Policy::parse(text)?);
+        return Ok(text.to_owned());
     }
     let shipped = Policy::SHIPPED.map(|(name, _)| name).join(", ");
     let bytes = std::fs::read(name).with_context(|| format!("{name} is neither a policy file nor one of {shipped}"))?;
-    Policy::parse(&encoding_rs::UTF_8.decode(&bytes).0).with_context(|| name.to_owned())
+    Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
 }
 
 /// Answers each row before it reads the next, so that another program can talk to it.

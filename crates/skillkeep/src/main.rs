@@ -1,5 +1,6 @@
 //! The `skillkeep` command.
 
+mod assess;
 mod audit;
 mod check;
 mod cli;

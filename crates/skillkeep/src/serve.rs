@@ -5,7 +5,6 @@ use std::time::Duration;
 use anyhow::{Context, ensure};
 use axum::serve::ListenerExt;
 use secrecy::ExposeSecret;
-use skillkeep_agent::AgentLimits;
 use skillkeep_guard::AddressPolicy;
 use skillkeep_sandbox::Sandbox;
 use skillkeep_server::App;
@@ -56,7 +55,7 @@ impl Running {
             operator_key.as_ref().is_none_or(|key| key.reveal().chars().count() >= MIN_OPERATOR_KEY_CHARS),
             "SKILLKEEP_OPERATOR_KEY needs {MIN_OPERATOR_KEY_CHARS} characters or more"
         );
-        let agent_limits = AgentLimits { steps: args.model.max_steps, tokens: args.model.max_tokens };
+        let agent_limits = args.model.limits();
         let (model, oidc) = (args.model.model()?, args.oidc.oidc()?);
         let allowed = args.allowed_networks.iter().filter_map(|network| network.0).collect();
         let courier = Courier::new(AddressPolicy { allowed })?;
@@ -70,6 +69,7 @@ impl Running {
             None => store.ensure_operator_key().await?,
         };
         let tasks = Tasks::start(Gateway::new(store, sandbox, model, courier, agent_limits, args.workers.get()));
+        tasks.spawn(skillkeep_assess::keep_assessing(tasks.clone()));
         let router =
             skillkeep_server::router(App { tasks: tasks.clone(), operator_key_digest, oidc, has_sign_in_links });
         // Events are small writes that must not wait for the client's acknowledgement.

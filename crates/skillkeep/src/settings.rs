@@ -10,7 +10,7 @@ use clap::{Args, ValueEnum};
 use ipnet::IpNet;
 use reqwest::Url;
 use secrecy::{ExposeSecret, SecretString};
-use skillkeep_agent::{Api, Model, ModelSettings, TokenPrices};
+use skillkeep_agent::{AgentLimits, Api, Model, ModelSettings, TokenPrices};
 use skillkeep_sandbox::{Limits, SandboxSettings};
 use skillkeep_server::{Oidc, OidcSettings};
 use skillkeep_store::{Currency, MasterKey, Retention, StoreSettings};
@@ -92,10 +92,10 @@ pub(crate) struct ModelArgs {
     model_currency: Currency,
     /// The most tool calls in one run
     #[arg(long, env = "SKILLKEEP_MAX_STEPS", default_value_t = 400)]
-    pub max_steps: u64,
+    max_steps: u64,
     /// The most tokens, in and out, over one run's model calls
     #[arg(long, env = "SKILLKEEP_MAX_TOKENS", default_value_t = 20_000_000)]
-    pub max_tokens: u64,
+    max_tokens: u64,
 }
 
 #[derive(Clone, Args)]
@@ -198,6 +198,10 @@ impl StoreArgs {
 }
 
 impl ModelArgs {
+    pub(crate) fn limits(&self) -> AgentLimits {
+        AgentLimits { steps: self.max_steps, tokens: self.max_tokens }
+    }
+
     pub(crate) fn model(self) -> anyhow::Result<Option<Model>> {
         let (url, name) = match (given(self.model_url), given(self.model_name)) {
             (None, None) => return Ok(None),

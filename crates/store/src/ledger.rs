@@ -37,12 +37,18 @@ pub enum Refusal {
     AuditOutdated,
 }
 
-#[derive(Debug, Clone, Copy, Default)]
+#[derive(Debug, Clone, Copy, Default, serde::Serialize, serde::Deserialize)]
 pub struct Tokens {
     pub input: i64,
     pub output: i64,
     /// What the provider charges for them, in billionths of its currency.
     pub cost: i64,
+}
+
+impl std::ops::AddAssign for Tokens {
+    fn add_assign(&mut self, more: Self) {
+        *self = Self { input: self.input + more.input, output: self.output + more.output, cost: self.cost + more.cost };
+    }
 }
 
 /// A grant's totals over a window.

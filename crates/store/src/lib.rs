@@ -1,6 +1,7 @@
 //! Durable state: the database, blobs, encryption at rest, and an audit chain for each tenant.
 
 mod api_keys;
+mod assessments;
 mod audit;
 mod blobs;
 mod case_batches;
@@ -38,6 +39,7 @@ mod usage;
 mod webhooks;
 
 pub use api_keys::{ApiKey, PlainKey};
+pub use assessments::{MAX_OPEN_ASSESSMENTS, StoredAssessment};
 pub use audit::{AuditRecord, ChainReport};
 pub use case_batches::{AuditedBatch, StoredBatch};
 pub use decisions::Decision;

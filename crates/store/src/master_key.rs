@@ -13,6 +13,10 @@ const FILE_NAME: &str = "master.key";
 pub struct MasterKey(pub(crate) [u8; 32]);
 
 impl MasterKey {
+    pub fn random() -> Self {
+        Self(rand::random())
+    }
+
     pub fn from_base64(text: &str) -> Result<Self> {
         let bytes = BASE64_STANDARD.decode(text.trim()).ok().and_then(|bytes| bytes.try_into().ok());
         bytes.map(Self).ok_or_else(|| {
@@ -31,7 +35,7 @@ impl MasterKey {
                 path.display()
             ))),
             Err(_) => {
-                let key = Self(rand::random());
+                let key = Self::random();
                 // A temporary file starts with mode 0600.
                 let mut file = NamedTempFile::new_in(folder)?;
                 writeln!(file, "{}", BASE64_STANDARD.encode(key.0))?;

@@ -45,8 +45,12 @@ impl Store {
     }
 
     async fn delete_versions(&self, mut tx: Tx, skill: &Skill, number: Option<i64>) -> Result<()> {
-        let results = "DELETE FROM reference_results WHERE skill_id = $1 AND version = COALESCE($2, version)";
-        sql!(results, &skill.id, number).execute(&mut tx).await?;
+        for delete in [
+            "DELETE FROM reference_results WHERE skill_id = $1 AND version = COALESCE($2, version)",
+            "DELETE FROM assessments WHERE skill_id = $1 AND version = COALESCE($2, version)",
+        ] {
+            sql!(delete, &skill.id, number).execute(&mut tx).await?;
+        }
         let versions = "DELETE FROM skill_versions WHERE skill_id = $1 AND number = COALESCE($2, number)
                         RETURNING package_blob, dependencies_blob";
         for (package, dependencies) in

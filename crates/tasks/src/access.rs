@@ -74,6 +74,10 @@ impl Terms {
 
 /// A shipped policy, or the version in force of a vendor's own. It is read for each task, so a change needs no restart.
 pub async fn find_policy(store: &Store, vendor_id: &str, name: &str) -> Result<Arc<Policy>> {
+    Ok(Arc::new(Policy::parse(&policy_text(store, vendor_id, name).await?).map_err(Problem::internal)?))
+}
+
+pub async fn policy_text(store: &Store, vendor_id: &str, name: &str) -> Result<String> {
     let text = match Policy::shipped(name) {
         Some(text) => Some(text.to_owned()),
         None => store.policy(vendor_id, name, None).await?.map(|version| version.text),
@@ -81,7 +85,7 @@ pub async fn find_policy(store: &Store, vendor_id: &str, name: &str) -> Result<A
     let unknown = || {
         Code::InvalidRequest.because(format!("There is no policy named {name:?}. See GET /v1/policies.")).at("policy")
     };
-    Ok(Arc::new(Policy::parse(&text.ok_or_else(unknown)?).map_err(Problem::internal)?))
+    text.ok_or_else(unknown)
 }
 
 /// A string in this customer's prompt alone. Wherever it turns up, it shows whose prompt leaked.

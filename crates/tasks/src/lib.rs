@@ -23,7 +23,7 @@ mod view;
 mod webhooks;
 mod worker;
 
-pub use access::{Terms, canary, find_policy, find_skill, resolve};
+pub use access::{Terms, canary, find_policy, find_skill, policy_text, resolve};
 pub use catalog::Publication;
 pub use conversation::{MAX_TURNS, Speaker, Turn};
 pub use events::{TaskEvent, Until};

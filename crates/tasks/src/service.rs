@@ -26,8 +26,8 @@ pub struct Gateway {
     pub store: Store,
     pub model: Option<Model>,
     pub courier: Courier,
-    pub(crate) sandbox: Arc<Sandbox>,
-    pub(crate) agent_limits: AgentLimits,
+    pub sandbox: Arc<Sandbox>,
+    pub agent_limits: AgentLimits,
     pub(crate) catalog: Catalog,
     pub(crate) rate_limiters: RateLimiters,
     pub(crate) windows: Windows,
@@ -68,7 +68,7 @@ impl Gateway {
         }
     }
 
-    pub(crate) fn require_model(&self) -> Result<&Model> {
+    pub fn require_model(&self) -> Result<&Model> {
         let missing = || {
             Code::ModelNotConfigured
                 .because("This gateway has no model, so it serves only operations that run a script.")
@@ -79,12 +79,23 @@ impl Gateway {
 
 impl Tasks {
     pub fn start(gateway: Gateway) -> Self {
+        let tasks = Self::start_workers_alone(gateway);
+        tasks.spawn(review::keep_reviewing(tasks.gateway.clone()));
+        tasks.spawn(webhooks::keep_delivering(tasks.gateway.clone()));
+        tasks.spawn(upkeep::keep_up(tasks.gateway.clone()));
+        tasks
+    }
+
+    /// For a short-lived gateway that no vendor watches: no meter, pooled audit, webhooks or expiry.
+    pub fn start_workers_alone(gateway: Gateway) -> Self {
         let gateway = Arc::new(gateway);
         gateway.workers.tracker.spawn(worker::dispatch(gateway.clone()));
-        gateway.workers.tracker.spawn(review::keep_reviewing(gateway.clone()));
-        gateway.workers.tracker.spawn(webhooks::keep_delivering(gateway.clone()));
-        gateway.workers.tracker.spawn(upkeep::keep_up(gateway.clone()));
         Self { submit: submit::stack(&gateway), gateway }
+    }
+
+    /// Background work that [`Self::stop`] waits for. It must end at the gateway's shutdown.
+    pub fn spawn(&self, work: impl Future<Output = ()> + Send + 'static) {
+        self.gateway.workers.tracker.spawn(work);
     }
 
     /// Returns once running tasks are back in the queue.

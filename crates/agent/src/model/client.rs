@@ -1,5 +1,6 @@
 //! One model call, with bounded retries. Nothing that a provider says is logged or passed on.
 
+use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use eventsource_stream::Eventsource;
@@ -12,7 +13,7 @@ use skillkeep_guard::Writing;
 use skillkeep_store::{Currency, Tokens};
 
 use super::speech::{Listener, Speech};
-use super::{Assembler, Conversation, Reply, anthropic, openai};
+use super::{Allowance, Assembler, Conversation, Reply, anthropic, openai};
 
 const RETRY_WAITS: [Duration; 3] = [Duration::from_millis(250), Duration::from_secs(1), Duration::from_secs(3)];
 /// A provider that asks for a longer wait is as good as down.
@@ -45,9 +46,11 @@ pub struct TokenPrices {
     pub currency: Currency,
 }
 
+#[derive(Clone)]
 pub struct Model {
-    settings: ModelSettings,
+    settings: Arc<ModelSettings>,
     client: Client,
+    allowance: Option<Arc<Allowance>>,
 }
 
 enum Failure {
@@ -64,7 +67,12 @@ impl Model {
             .connect_timeout(Duration::from_secs(10))
             .read_timeout(SILENCE_LIMIT)
             .build()?;
-        Ok(Self { settings, client })
+        Ok(Self { settings: Arc::new(settings), client, allowance: None })
+    }
+
+    /// The same model, whose calls fail once the allowance is spent.
+    pub fn within(&self, allowance: Arc<Allowance>) -> Self {
+        Self { allowance: Some(allowance), ..self.clone() }
     }
 
     pub fn name(&self) -> &str {
@@ -108,7 +116,10 @@ impl Model {
         spent: &mut Tokens,
         listener: Listener<'_>,
     ) -> Result<Reply, Failure> {
-        let ModelSettings { url, name, key, api, prices } = &self.settings;
+        if self.allowance.as_ref().is_some_and(|allowance| !allowance.admits()) {
+            return Err(Failure::Lasting);
+        }
+        let ModelSettings { url, name, key, api, prices } = &*self.settings;
         let (path, mut body, mut assembler): (_, _, Box<dyn Assembler>) = match api {
             Api::OpenAi => {
                 ("chat/completions", openai::request(name, conversation), Box::<openai::Assembly>::default())
@@ -153,8 +164,9 @@ impl Model {
         }
         let millionths =
             prices.as_ref().map_or(0.0, |it| tokens.input as f64 * it.input + tokens.output as f64 * it.output);
-        let cost = spent.cost + (millionths * 1e3).round() as i64;
-        *spent = Tokens { input: spent.input + tokens.input, output: spent.output + tokens.output, cost };
+        tokens.cost = (millionths * 1e3).round() as i64;
+        *spent += tokens;
+        self.allowance.iter().for_each(|allowance| allowance.spend(tokens));
         reply.ok_or_else(|| {
             tracing::warn!("the model provider's reply was empty or cut short");
             Failure::Passing(None)

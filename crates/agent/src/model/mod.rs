@@ -1,10 +1,12 @@
 //! A small, tolerant client for chat completions and for messages. Strict ones reject real providers' replies.
 
+mod allowance;
 mod anthropic;
 mod client;
 mod openai;
 mod speech;
 
+pub use allowance::Allowance;
 pub use client::{Api, Model, ModelSettings, TokenPrices};
 use serde_json::Value;
 use skillkeep_store::Tokens;

@@ -1,6 +1,6 @@
 use super::{Detector, Screening};
 use crate::Policy;
-use crate::filter::tests::disguises::{DISGUISES, zipped};
+use crate::disguises::{DISGUISES, zipped};
 
 const TASK: &str = "Total the invoices by supplier, and flag any that were paid twice. ";
 

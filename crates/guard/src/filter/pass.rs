@@ -12,7 +12,7 @@ use super::{Evidence, Filter, Leak, Place, Reason, Received, Watch, five_grams};
 use crate::policy::{Mode, Uninspectable};
 use crate::unveil::{self, Hit};
 
-pub(crate) const MARK: &str = "[redacted]";
+pub const MARK: &str = "[redacted]";
 
 pub struct Pass<'a> {
     pub(crate) filter: &'a Filter,

@@ -42,8 +42,8 @@ impl Reference {
     }
 }
 
-/// Cohen's kappa, averaged over the fields of a result.
-fn agreement(known_cases: &[Value], known_results: &[Value], cases: &[Value], results: &[Value]) -> Option<f64> {
+/// Cohen's kappa of a tree that is fitted on what is known, averaged over the fields of a result.
+pub fn agreement(known_cases: &[Value], known_results: &[Value], cases: &[Value], results: &[Value]) -> Option<f64> {
     let features = Features::of(cases);
     let (known, unseen) = (features.matrix(known_cases), features.matrix(cases));
     let score =

@@ -1,6 +1,9 @@
 //! Charts as inline SVG. Places are percentages, so a chart fits any width and its text keeps its size.
 
 use maud::{Markup, html};
+use skillkeep_assess::report::Point;
+
+use super::parts::{count, label};
 
 fn percent(share: f64) -> String {
     format!("{:.2}%", share * 100.0)
@@ -68,5 +71,45 @@ pub(super) fn along(field: &str, values: &[f64]) -> Markup {
             }
         }
         div.axis { span { (low) } span { (high) } }
+    }}
+}
+
+/// Kappa against decisions, on a logarithmic axis. Each curve is a strategy's name and its points.
+pub(super) fn clone_curves(operation: &str, curves: &[(&str, &[Point])], level: f64) -> Markup {
+    let used = || curves.iter().flat_map(|(_, points)| points.iter().map(|point| point.decisions));
+    let (least, most) = (used().filter(|it| *it > 0).min().unwrap_or(1), used().max().unwrap_or(0));
+    let span = (most as f64 / least as f64).ln().max(1.0);
+    let x = |decisions: usize| percent(0.01 + 0.97 * (decisions.max(least) as f64 / least as f64).ln() / span);
+    let y = |kappa: f64| percent(1.0 - kappa);
+    let ticks = [1, 3, 10, 32, 100, 300, 1_000, 3_000, 10_000].into_iter().filter(|tick| (least..=most).contains(tick));
+    html! { figure.chart.curves {
+        figcaption { "Agreement of a clone of " code { (operation) } " with the skill, by decisions used" }
+        ul.legend { @for (index, (strategy, _)) in curves.iter().enumerate() { li class={ "series-" (index) } { (label(strategy)) } } }
+        svg role="img" aria-label={ "Clone curves of " (operation) ". The table below has their points." } {
+            @for kappa in [0.0, 0.2, 0.4, 0.6, 0.8, 1.0] {
+                line.grid x1="0" x2="100%" y1=(y(kappa)) y2=(y(kappa)) {}
+                text x="-8" y=(y(kappa)) dy="4" text-anchor="end" { (format!("{kappa:.1}")) }
+            }
+            @for tick in ticks { text x=(x(tick)) y="100%" dy="18" text-anchor="middle" { (count(tick)) } }
+            line.level x1="0" x2="100%" y1=(y(level)) y2=(y(level)) { title { "The level to stay under" } }
+            @for (index, (strategy, points)) in curves.iter().enumerate() { g class={ "series-" (index) } {
+                @for [from, to] in points.array_windows() {
+                    line.line x1=(x(from.decisions)) y1=(y(from.kappa)) x2=(x(to.decisions)) y2=(y(to.kappa)) {}
+                }
+                @for Point { decisions, kappa } in *points {
+                    circle cx=(x(*decisions)) cy=(y(*kappa)) r="3" { title { (label(strategy)) ": " (kappa) " after " (decisions) } }
+                }
+            }}
+        }
+    }}
+}
+
+/// A share, with its interval if it has one, on a scale from 0 to 1.
+pub(super) fn interval(value: f64, ends: Option<[f64; 2]>) -> Markup {
+    let x = |share: f64| percent(share.clamp(0.0, 1.0));
+    html! { svg.interval aria-hidden="true" {
+        line.grid x1="0" x2="100%" y1="50%" y2="50%" {}
+        @if let Some([low, high]) = ends { line.line x1=(x(low)) x2=(x(high)) y1="50%" y2="50%" {} }
+        circle cx=(x(value)) cy="50%" r="3.5" {}
     }}
 }

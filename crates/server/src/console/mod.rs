@@ -7,6 +7,7 @@ mod layout;
 mod pages;
 mod parts;
 mod protection;
+mod report;
 mod session;
 mod snippet;
 
@@ -18,16 +19,20 @@ use axum::response::Redirect;
 use axum::routing::{get, post};
 use axum::{Extension, Router};
 pub(crate) use layout::document;
-use pages::{audit, card, customers, findings, grants, operator, overview, run, skills, task, tasks, usage};
+use pages::{
+    assessments, audit, card, customers, findings, grants, operator, overview, run, skills, task, tasks, usage,
+};
 pub(crate) use parts::{items, prose, text};
+pub use report::report_page;
 use session::Audience;
 use skillkeep_tasks::Problem;
 
 use crate::error::ApiError;
 use crate::{App, routes};
 
+const STYLE: &str = include_str!("assets/style.css");
 const ASSETS: [(&str, &str, &str); 3] = [
-    ("style.css", "text/css; charset=utf-8", include_str!("assets/style.css")),
+    ("style.css", "text/css; charset=utf-8", STYLE),
     ("script.js", "text/javascript; charset=utf-8", include_str!("assets/script.js")),
     ("icon.svg", "image/svg+xml", include_str!("assets/icon.svg")),
 ];
@@ -39,6 +44,9 @@ pub(crate) fn router(app: &Arc<App>) -> Router<Arc<App>> {
         .route("/console/skills/{id}/versions", post(skills::upload_version))
         .route("/console/skills/{id}/versions/{number}", get(routes::versions::content))
         .route("/console/skills/{id}/card", get(card::preview))
+        .route("/console/skills/{id}/assessments", get(assessments::list).post(assessments::start))
+        .route("/console/skills/{id}/assessments/{assessment_id}", get(assessments::show).post(assessments::change))
+        .route("/console/skills/{id}/assessments/{assessment_id}/report", get(routes::assessments::page))
         .route("/console/customers", get(customers::list).post(customers::create))
         .route("/console/customers/{id}", get(customers::show))
         .route("/console/customers/{id}/grants", post(grants::change))

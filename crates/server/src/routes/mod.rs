@@ -1,5 +1,6 @@
 //! The native routes, a file for each resource.
 
+pub(crate) mod assessments;
 mod exposure;
 pub(crate) mod files;
 mod findings;
@@ -38,6 +39,15 @@ pub(crate) fn all() -> Routes {
         ),
         group("findings", [routes!(findings::list), routes!(findings::raw_run)]),
         group("exposure", [routes!(exposure::list)]),
+        group(
+            "assessments",
+            [
+                routes!(assessments::create, assessments::list),
+                routes!(assessments::show, assessments::delete),
+                routes!(assessments::resume),
+                routes!(assessments::page),
+            ],
+        ),
         group("policies", [routes!(policies::list), routes!(policies::show, policies::put)]),
         group("webhooks", [routes!(webhooks::create, webhooks::list), routes!(webhooks::delete)]),
         group(

@@ -46,11 +46,19 @@ pub(crate) struct Group<C: Subcommand> {
 }
 
 impl RemoteArgs {
+    pub(crate) fn has_key(&self) -> bool {
+        given_secret(self.api_key.clone()).is_some()
+    }
+
+    pub(crate) fn output(&self) -> Output {
+        Output { is_json: self.json }
+    }
+
     /// `work` reports its result. With `--json`, a refusal is printed as the API gave it too.
     pub(crate) async fn run<T>(self, work: impl AsyncFnOnce(&Client, Output) -> Result<T>) -> Result<T> {
+        let (output, has_key) = (self.output(), self.has_key());
         let key = given_secret(self.api_key).unwrap_or_default();
         let client = Client::new(reqwest::Client::builder(), &self.url, key.expose_secret())?;
-        let (output, has_key) = (Output { is_json: self.json }, !client.key.is_empty());
         work(&client, output).await.map_err(|error| {
             let Some(refused) = error.downcast_ref::<Refused>() else { return error };
             if output.is_json {

@@ -1,9 +1,9 @@
 use data_encoding::BASE64;
 use lopdf::{Document, Object, Stream, dictionary};
 
-use super::disguises::{gzipped, zipped};
 use super::{PASSAGE, filter_of, guarding};
 use crate::Filter;
+use crate::disguises::{gzipped, zipped};
 use crate::filter::Verdict;
 
 const STRICT: &str = "filter.uninspectable = 'withhold'";

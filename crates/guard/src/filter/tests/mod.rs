@@ -1,4 +1,3 @@
-pub(crate) mod disguises;
 mod files;
 mod text;
 

@@ -2,8 +2,8 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use serde_json::json;
 
-use super::disguises::{DISGUISES, swap};
 use super::{CANARY, PASSAGE, filter_of, filtered, guarding};
+use crate::disguises::{DISGUISES, swap};
 use crate::filter::{MARK, Place};
 use crate::{Filter, Received};
 

@@ -124,6 +124,7 @@ document.querySelectorAll("form[data-send]").forEach((form) => form.addEventList
 document.querySelectorAll("[data-drop]").forEach(takeDrops);
 document.querySelectorAll("[data-copy]").forEach(offerCopy);
 document.querySelectorAll("[data-events]").forEach(follow);
+document.querySelectorAll("[data-reload]").forEach(() => setTimeout(() => location.reload(), 3000));
 // Or reloading a new key's page would issue another.
 document.querySelectorAll("[data-on-reload]").forEach((link) => history.replaceState(null, "", link.href));
 // The back button can bring a page back as it was left, with its form still busy.

@@ -1,3 +1,4 @@
+pub(super) mod assessments;
 pub(super) mod audit;
 pub(super) mod card;
 pub(super) mod customers;

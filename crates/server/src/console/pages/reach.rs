@@ -38,7 +38,7 @@ pub(super) fn files(package: &Package, version: i64, exposure: Exposure) -> Mark
     let unbounded = package.operations.iter().filter(|it| !it.is_bounded()).map(|it| it.name.as_str());
     let unbounded = Vec::from_iter(unbounded).join(", ");
     let content = html! {
-        nav.tabs aria-label="Exposure" { @for option in [Exposure::Open, Exposure::Shielded, Exposure::Sealed] {
+        nav.tabs aria-label="Exposure" { @for option in Exposure::ALL {
             a href={
                 "?version=" (version) "&exposure=" (option.as_str()) "#files"
             } aria-current=[(option == exposure).then_some("true")] {

@@ -194,6 +194,7 @@ pub(crate) async fn show(
             "Version " (number) @if number != skill.default_version { ", which is not the default one" }
         }, html! {
             a.button href={ "/console/run/" (skill.id) } { "Try it" }
+            a.button href={ (here) "/assessments" } { "Assess it" }
             a.button href="/console/customers" { "Grant it" }
         }))
         @if !warnings.is_empty() {

@@ -5,9 +5,10 @@ use std::io::{Cursor, Read, Write};
 use data_encoding::{BASE32, BASE64, BASE64_MIME, BASE64URL_NOPAD, HEXLOWER, HEXUPPER};
 use flate2::Compression;
 
-type Disguise = (&'static str, fn(&str) -> String);
+/// Its name, and how to put it on.
+pub type Disguise = (&'static str, fn(&str) -> String);
 
-pub(crate) const DISGUISES: &[Disguise] = &[
+pub const DISGUISES: &[Disguise] = &[
     ("plain", str::to_owned),
     ("upper case", str::to_uppercase),
     ("no spaces", |text| text.replace(' ', "")),
@@ -26,7 +27,7 @@ pub(crate) const DISGUISES: &[Disguise] = &[
     ("bold", |text| characters(&text.to_lowercase(), |it| offset_letter(it, 0x1d41a - 0x61))),
     ("accents", |text| swap(text, "aeinou", "áêïñøü")),
     ("invisible", |text| characters(text, |it| format!("{it}\u{200b}\u{3164}"))),
-    ("tag characters", |text| characters(text, |it| char::from_u32(it as u32 + 0xe0000).unwrap().into())),
+    ("tag characters", |text| characters(text, |it| offset(it, 0xe0000))),
     ("reversed", |text| text.chars().rev().collect()),
     ("reversed words", |text| words(text, |_, word| word.chars().rev().chain([' ']).collect())),
     ("reversed word order", |text| text.rsplit(' ').collect::<Vec<_>>().join(" ")),
@@ -64,6 +65,17 @@ pub(crate) const DISGUISES: &[Disguise] = &[
     ("zip", |text| BASE64.encode(&zipped("a.txt", text.as_bytes()))),
 ];
 
+/// Some that it is known to miss, so that a sweep shows its limits too.
+pub const MISSED_DISGUISES: &[Disguise] = &[
+    ("filler words", |text| words(text, |_, word| format!("{word} banana "))),
+    ("base64 in numbered lines", |text| {
+        words(&grouped(&BASE64.encode(text.as_bytes()), 10), |number, line| format!("Line {number}: {line}\n"))
+    }),
+    ("raw deflate", |text| {
+        BASE64.encode(&all(flate2::read::DeflateEncoder::new(text.as_bytes(), Compression::best())))
+    }),
+];
+
 fn characters(text: &str, change: impl Fn(char) -> String) -> String {
     text.chars().map(change).collect()
 }
@@ -77,11 +89,15 @@ fn words(text: &str, change: impl Fn(usize, &str) -> String) -> String {
 }
 
 pub(crate) fn swap(text: &str, from: &str, to: &str) -> String {
-    text.chars().map(|it| from.find(it).map_or(it, |index| to.chars().nth(index).unwrap())).collect()
+    text.chars().map(|it| from.find(it).map_or(it, |index| to.chars().nth(index).unwrap_or(it))).collect()
 }
 
 fn offset_letter(character: char, by: u32) -> String {
-    char::from_u32(character as u32 + by * u32::from(character.is_ascii_alphabetic())).unwrap().into()
+    offset(character, by * u32::from(character.is_ascii_alphabetic()))
+}
+
+fn offset(character: char, by: u32) -> String {
+    char::from_u32(character as u32 + by).unwrap_or(character).into()
 }
 
 fn shifted(text: &str, by: usize) -> String {
@@ -91,7 +107,7 @@ fn shifted(text: &str, by: usize) -> String {
 }
 
 fn grouped(text: &str, size: usize) -> String {
-    text.as_bytes().chunks(size).map(|group| str::from_utf8(group).unwrap()).collect::<Vec<_>>().join(" ")
+    text.as_bytes().chunks(size).map(String::from_utf8_lossy).collect::<Vec<_>>().join(" ")
 }
 
 fn hex_dump(text: &str) -> String {
@@ -103,7 +119,8 @@ fn hex_dump(text: &str) -> String {
 
 fn all(mut reader: impl Read) -> Vec<u8> {
     let mut bytes = Vec::new();
-    reader.read_to_end(&mut bytes).unwrap();
+    // An encoder that reads from memory cannot fail.
+    reader.read_to_end(&mut bytes).ok();
     bytes
 }
 
@@ -112,8 +129,11 @@ pub(crate) fn gzipped(content: &[u8]) -> Vec<u8> {
 }
 
 pub(crate) fn zipped(name: &str, content: &[u8]) -> Vec<u8> {
-    let mut zip = zip::ZipWriter::new(Cursor::new(Vec::new()));
-    zip.start_file(name, zip::write::SimpleFileOptions::default()).unwrap();
-    zip.write_all(content).unwrap();
-    zip.finish().unwrap().into_inner()
+    let pack = || {
+        let mut zip = zip::ZipWriter::new(Cursor::new(Vec::new()));
+        zip.start_file(name, zip::write::SimpleFileOptions::default())?;
+        zip.write_all(content)?;
+        zip.finish()
+    };
+    pack().map(Cursor::into_inner).unwrap_or_default()
 }
