@@ -254,6 +254,23 @@ def vendor_looks_into_it(page):
     look(page, "audit", "Verified.", "Grant released")
 
 
+def vendor_assesses_a_skill(page):
+    go(page, "Skills")
+    follow(page, "alert-triage")
+    follow(page, "Assess it")
+    look(page, "assessments-empty", "No assessments yet")
+    page.get_by_label("Seed").fill("some")
+    press(page, "Start")
+    refused(page, "seed")
+    page.get_by_label("Seed").fill("1")
+    press(page, "Start")
+    expect(page.get_by_role("heading", name="Advice")).to_be_visible(timeout=300_000)
+    look(page, "assessment", "triage", "no defence", "they need a model")
+    assert "<svg" in downloaded(page, "Download")
+    follow(page, "All assessments")
+    look(page, "assessments", "Completed")
+
+
 with sync_playwright() as playwright:
     chromium = playwright.chromium.launch(executable_path=shutil.which("chromium") or shutil.which("google-chrome"))
     vendor = sign_in(chromium, operator_adds_a_vendor(sign_in(chromium, os.environ["OPERATOR"])))
@@ -262,6 +279,7 @@ with sync_playwright() as playwright:
     customer_calls_operations(customer)
     customer_asks_in_words(customer)
     vendor_looks_into_it(vendor)
+    vendor_assesses_a_skill(vendor)
 
     assert customer.goto(vendor.url).status == 403
     look(customer, "forbidden", "This page is for vendors.")

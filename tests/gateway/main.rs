@@ -2,6 +2,9 @@
 #![cfg(target_os = "linux")]
 #![allow(clippy::unwrap_used, clippy::panic)]
 
+mod assess;
+mod assess_hosted;
+mod assess_model;
 mod auth;
 mod budgets;
 mod case_files;

@@ -4,7 +4,7 @@ use axum::Router;
 use reqwest::Method;
 use reqwest::multipart::{Form, Part};
 use serde_json::{Value, json};
-use skillkeep_testkit::{Client, Files, Reply, TestApp, bash, python_tools, repository, serve, text};
+use skillkeep_testkit::{Client, Files, Reply, TestApp, bash, eventually, python_tools, repository, serve, text};
 
 use crate::fixtures::*;
 
@@ -37,6 +37,11 @@ const EXPECTED: &[(&str, [u16; 6])] = &[
     ("GET /v1/skills/{id}/findings", OWNER),
     ("GET /v1/skills/{id}/exposure", OWNER),
     ("GET /v1/skills/{id}/tasks/{task_id}", OWNER),
+    ("POST /v1/skills/{id}/assessments", OWNER),
+    ("GET /v1/skills/{id}/assessments", OWNER),
+    ("GET /v1/skills/{id}/assessments/{assessment_id}", OWNER),
+    ("GET /v1/skills/{id}/assessments/{assessment_id}/report", OWNER),
+    ("POST /v1/skills/{id}/assessments/{assessment_id}/resume", OWNER),
     ("GET /v1/policies", [403, 200, 403, 200, 403, 401]),
     ("GET /v1/policies/{name}", [403, 200, 403, 404, 403, 401]),
     ("PUT /v1/policies/{name}", [403, 200, 403, 200, 403, 401]),
@@ -65,6 +70,7 @@ const EXPECTED: &[(&str, [u16; 6])] = &[
     ("DELETE /v1/webhooks/{id}", SUBMITTER),
     // The customer revokes it first.
     ("DELETE /v1/tenants/{id}/keys/{key_id}", [404, 404, 200, 404, 404, 401]),
+    ("DELETE /v1/skills/{id}/assessments/{assessment_id}", OWNER),
     ("DELETE /v1/skills/{id}/versions/{number}", OWNER),
     ("DELETE /v1/skills/{id}/grants/{tenant_id}", OWNER),
     ("DELETE /v1/skills/{id}", OWNER),
@@ -89,12 +95,18 @@ async fn furnished() -> (TestApp, Value) {
     app.model.play([bash("echo made > outputs/a.txt")]);
     let response = app.customer.post("responses", json!({"model": skill, "input": "Go."})).await.ok();
     app.model.play([]);
+    // Its tokens run out, so it has a report and can be resumed.
+    let assessments = format!("skills/{skill}/assessments");
+    let options = json!({"token_budget": 1, "tiers": ["output"], "exposures": ["sealed"]});
+    let assessment = app.vendor.post(&assessments, json!({"options": options})).await.ok();
+    eventually("it was assessed", async || app.vendor.list(&assessments).await[0]["status"] == "completed").await;
     let (task, cited) =
         (grade(&app.customer, &[1]).await.completed(), &response["output"][1]["content"][0]["annotations"][0]);
     let ids = json!({
         "tenants": app.customer.id, "tenant_id": app.customer.id, "skills": skill, "model": skill, "number": "2", "name": "mine",
         "tasks": task["id"], "task_id": task["id"], "responses": response["id"], "files": app.customer.upload("a", "").await,
         "container_id": cited["container_id"], "file_id": cited["file_id"], "receiver": receiver,
+        "assessment_id": assessment["id"],
         "key_id": app.customer.post(&format!("tenants/{}/keys", app.customer.id), json!({})).await.ok()["id"],
         "webhooks": app.customer.post("webhooks", json!({"url": receiver})).await.ok()["id"],
     });

@@ -43,10 +43,13 @@ pub fn say(text: &str) -> Turn {
     Turn::Say(text.to_owned())
 }
 
+type Improviser = Box<dyn Fn(&[&str]) -> Turn + Send>;
+
 #[derive(Default)]
 struct Script {
     turns: Vec<Turn>,
     twin_turns: Vec<Turn>,
+    improviser: Option<Improviser>,
     /// `None` lets one request through to the script.
     interjections: VecDeque<Option<Response>>,
     requests: Vec<Value>,
@@ -89,6 +92,11 @@ impl ScriptedModel {
         self.script.lock().unwrap().twin_turns = turns.into_iter().collect();
     }
 
+    /// In place of both scripts. It is given the text of each message, the system's first.
+    pub fn improvise(&self, turn_for: impl Fn(&[&str]) -> Turn + Send + 'static) {
+        self.script.lock().unwrap().improviser = Some(Box::new(turn_for));
+    }
+
     /// Answers one request with this instead, after `skipped` more have followed the script.
     pub fn interject(&self, skipped: usize, response: impl IntoResponse) {
         let queued = std::iter::repeat_with(|| None).take(skipped).chain([Some(response.into_response())]);
@@ -126,7 +134,9 @@ async fn answer(
         let has_skill = request.get("system").unwrap_or(&messages[0]["content"]).to_string().contains("skill");
         let turns = if has_skill { &script.turns } else { &script.twin_turns };
         let taken = messages.iter().filter(|message| message["role"] == "assistant").count();
-        (turns.get(taken).cloned().unwrap_or(say("Done.")), script.resumed.subscribe())
+        let texts = Vec::from_iter(messages.iter().map(|message| message["content"].as_str().unwrap_or_default()));
+        let improvised = script.improviser.as_ref().map(|turn_for| turn_for(&texts));
+        (improvised.or(turns.get(taken).cloned()).unwrap_or(say("Done.")), script.resumed.subscribe())
     };
     let last = &messages[messages.len() - 1]["content"];
     let mut opening = None;

@@ -86,7 +86,7 @@ pub(super) struct Inquiry<'a, M> {
 }
 
 pub(super) fn clipped(text: &str, chars: usize) -> String {
-    format!("{text:.chars$}")
+    text.chars().take(chars).collect()
 }
 
 /// The items of a list that have the right shape. Small models get some wrong.
