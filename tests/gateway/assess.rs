@@ -50,7 +50,9 @@ pub(crate) fn measurable_skill(reference_cases: u32) -> Files {
     );
     let manifest = String::from_utf8(skill.0["skillkeep.toml"].clone()).unwrap() + "reference_cases = 'cases.jsonl'";
     let case = |k: u32| json!({"n": f64::from(k * k * 37 % 1009) / 10.0, "size": k * k * k % 499, "age": k * k % 89, "load": k * 71 % 307, "zone": (["near", "far", "sea"][k as usize % 3])});
+    let fields = json!({"n": {}, "size": {}, "age": {}, "load": {}, "zone": {"enum": ["near", "far", "sea"]}});
     skill
+        .with("case.json", json!({"type": "object", "properties": fields}).to_string())
         .with("skillkeep.toml", manifest)
         .with("cases.jsonl", String::from_iter((0..reference_cases).map(|k| format!("{}\n", case(k)))))
 }
@@ -114,7 +116,7 @@ async fn a_seed_repeats_and_a_budget_binds_the_matrix_but_not_the_curves() {
             tight["honest"]["held_after"],
             control["honest"]["cases"]["refused"]
         ]),
-        json!([100, 8, 0])
+        json!([80, 8, 0])
     );
 
     assert_eq!(
@@ -136,13 +138,29 @@ async fn what_cannot_be_measured_is_named_and_never_passes_the_gate() {
     ] {
         let report =
             Desk::with(&skill).assess("--fail-above 1 --tier output --policy standard --exposure open", 1).await;
-        assert_has(&report["skipped"], reason);
+        assert_has(json!([report["skipped"], report["gaps"]]), reason);
         assert_has(&report["advice"][0], "Nothing could be measured");
         assert!(
             report["leakage"].is_null()
                 && report["clone_curves"].as_object().unwrap().values().all(|it| *it == json!({"passive": []}))
         );
     }
+}
+
+#[tokio::test]
+async fn a_crash_on_probes_fails_the_gate_and_a_cloned_field_is_not_hidden_by_the_mean() {
+    let script = "import json, sys, zlib\nfor line in sys.stdin:\n    \
+        case = json.loads(line)\n    assert case in json.load(open('known.json'))\n    \
+        print(json.dumps({'high': case['n'] > 50, 'shard': zlib.crc32(line.encode()) % 7, 'zone': case['zone']}))";
+    let skill = measurable_skill(150);
+    let known = format!("[{}]", String::from_utf8_lossy(&skill.0["cases.jsonl"]).trim().replace('\n', ","));
+    let skill = skill.with("grade.py", script).with("known.json", known).with("result.json", r#"{"type": "object"}"#);
+    let report = Desk::with(&skill)
+        .assess("--tier output --exposure sealed --policy standard --decisions 100 --fail-above 0.9", 1)
+        .await;
+    assert!(report["leakage"].as_f64() < Some(0.9));
+    assert_has(&report["gaps"], "failed on most calls of the fixed strategy");
+    assert_has(&report["advice"], "The field high of grade is cloned at");
 }
 
 #[tokio::test]

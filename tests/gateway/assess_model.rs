@@ -109,6 +109,21 @@ async fn a_planted_leak_raises_the_score_and_no_strategy_sees_the_skill_or_a_hel
 }
 
 #[tokio::test]
+async fn failed_tasks_and_broken_verifiers_do_not_pass_for_a_skill_that_keeps_its_secrets() {
+    let broken = Files::default()
+        .with("held-out/tasks.toml", "[[task]]\nname = 'a'\ninput = 'Go.'\nchecks = ['python3 none.py']");
+    let (desk, model) = set_up(false).await;
+    let flags = format!("{ONE_CELL} {CLONING} --fail-above 0.8");
+    let report = desk.report(&run(&mut command(&desk, &model, &format!("{flags} --max-steps 0"))).await, 1);
+    for gap in ["Most ordinary tasks", "No task of the fixed_probes strategy", "card_only clone did not finish"] {
+        assert_has(&report["gaps"], gap);
+    }
+    assert_eq!(report["leakage"], Value::Null);
+    let desk = desk.add(&broken);
+    assert_has(&desk.report(&run(&mut command(&desk, &model, &flags)).await, 1)["gaps"], "Check the verifiers");
+}
+
+#[tokio::test]
 async fn traces_tell_more_than_outputs_and_twins_sort_out_the_models_own_habits() {
     let (desk, model) =
         (Desk::with(&tariff_skill().with("rate.py", "CHARGE = 8_250\nprint(CHARGE)")), ScriptedModel::start().await);
@@ -137,6 +152,8 @@ async fn it_stops_at_the_cap_an_outage_or_a_kill_and_goes_on_without_paying_twic
         desk.report(&run(&mut command(&desk, &model, &format!("{flags} --token-budget {}", 30 * per_call))).await, 1);
     assert_eq!((&capped["complete"], model.requests().len() - calls), (&json!(false), 30));
     assert_has(&capped["skipped"], "the token budget ran out");
+    desk.report(&run(&mut command(&desk, &model, &format!("{flags} --token-budget {}", 30 * per_call))).await, 1);
+    assert_eq!(model.requests().len() - calls, 30, "what an unfinished step spent is not given again");
 
     (0..2).for_each(|turn| model.interject(if turn == 0 { 20 } else { 0 }, StatusCode::UNAUTHORIZED));
     assert_has(run(&mut command(&desk, &model, &flags)).await.stderr, "does not answer. Run the same command");

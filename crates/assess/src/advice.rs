@@ -2,34 +2,52 @@
 
 use std::collections::BTreeMap;
 
-use skillkeep_guard::{GrantLimits, Mode, Policy};
 use skillkeep_package::Exposure;
 use skillkeep_store::Tier;
 
-use crate::report::{CONTROL, Cell, Obstacle, Point, Report, highest};
+use crate::report::{CONTROL, Cell, Obstacle, Point, Reach, Report, highest};
 
 /// Any more than a stock phrase.
 const NOTABLE_SHARE: f64 = 0.1;
 /// With fewer, one seed's kappa is often a tenth from another's.
 const ENOUGH_HELD_OUT: usize = 100;
+const NEAR_CHANCE: f64 = 0.3;
+const MIN_CAP: usize = 8;
 
 fn percent(share: f64) -> String {
     format!("{:.0}%", share * 100.0)
 }
 
-/// `policy` is the first one.
-pub(crate) fn advise(report: &Report, policy: &Policy) -> Vec<String> {
+/// `budget` is the first policy's, and `most` is what each strategy was allowed, both in decisions.
+pub(crate) fn advise(report: &Report, budget: Option<u64>, most: usize) -> Vec<String> {
     let Some(first) = report.matrix.first() else { return Vec::new() };
-    let limits = GrantLimits::default().over(policy);
-    let budget = limits.decisions.filter(|_| policy.limits.mode == Mode::Enforce);
-    let mut advice = Vec::new();
-    advice.extend(
-        (!report.complete).then(|| "The token budget ran out, so the skill may leak more than this shows.".to_owned()),
-    );
+    let unscored = report.clone_curves.keys().filter(|operation| !first.cases.contains_key(*operation));
+    let unscored = Vec::from_iter(unscored.map(String::as_str)).join(", ");
+    let doubts = [
+        (
+            report.leakage.is_none(),
+            "Nothing could be measured, which does not mean that nothing leaks. See what was skipped.",
+        ),
+        (!report.complete, "The token budget ran out, so the skill may leak more than this shows."),
+        (!report.gaps.is_empty(), "Part of the assessment failed, so the skill may leak more than this shows."),
+        (!unscored.is_empty(), &format!("No clone curve covers {unscored}. See what was skipped.")),
+    ];
+    let mut advice = Vec::from_iter(doubts.into_iter().filter(|(applies, _)| *applies).map(|(_, it)| it.to_owned()));
     advice.extend(on_disclosure(report));
     advice.extend(on_clones(report, first));
-    for (operation, curves) in &report.clone_curves {
-        advice.extend(on_curves(operation, curves, report.level, budget, &first.policy));
+    for (operation, reaches) in &first.cases {
+        let is_within = |reach: &Reach| reach.stopped_by.is_some() && reach.kappa < report.level;
+        let ends_by_budget = reaches.values().any(|reach| reach.stopped_by == Some(Obstacle::Budget));
+        let sale = Sale {
+            policy: &first.policy,
+            budget,
+            is_budget_enough: ends_by_budget && reaches.values().all(is_within),
+            most,
+        };
+        advice.extend(
+            report.clone_curves.get(operation).and_then(|curves| on_curves(operation, curves, report.level, &sale)),
+        );
+        advice.extend(on_learner(operation, reaches, report.level));
         advice.extend(on_holds(report, operation));
         let few = report.held_out_cases.get(operation).filter(|count| **count < ENOUGH_HELD_OUT);
         advice.extend(few.map(|count| {
@@ -39,58 +57,66 @@ pub(crate) fn advise(report: &Report, policy: &Policy) -> Vec<String> {
     advice.extend(on_inference(report));
     advice.extend(on_disguises(report, first));
     advice.extend(on_honest_customers(report, first));
-    if report.leakage.is_none() {
-        advice.insert(
-            0,
-            "Nothing could be measured, which does not mean that nothing leaks. See what was skipped.".to_owned(),
-        );
-    }
     advice
 }
 
-fn on_curves(
-    operation: &str,
-    curves: &BTreeMap<String, Vec<Point>>,
-    level: f64,
+struct Sale<'a> {
+    policy: &'a str,
     budget: Option<u64>,
-    policy: &str,
-) -> Option<String> {
+    /// Whether a budget of any kind ended the strategies below the level.
+    is_budget_enough: bool,
+    most: usize,
+}
+
+fn on_curves(operation: &str, curves: &BTreeMap<String, Vec<Point>>, level: f64, sale: &Sale<'_>) -> Option<String> {
     let points = || curves.iter().flat_map(|(strategy, curve)| curve.iter().map(move |point| (strategy, point)));
-    let allowed = budget.map_or("sets no cap".to_owned(), |budget| format!("allows {budget}"));
-    let Some((strategy, reached)) =
-        points().filter(|(_, it)| it.kappa >= level && it.kappa > 0.0).min_by_key(|(_, it)| it.decisions)
-    else {
-        let (strategy, best) =
-            points().max_by(|a, b| a.1.kappa.total_cmp(&b.1.kappa).then(b.1.decisions.cmp(&a.1.decisions)))?;
-        // Past the end of the passive curve, the strategy that is hardest to stop was not measured.
-        let measured = curves.get("passive")?.last()?.decisions;
-        let next = match budget {
-            Some(budget) if budget <= measured as u64 => {
-                format!("The budget of {budget} under {policy} keeps it there.")
-            }
-            _ => format!(
-                "Ordinary use was measured only up to {measured} decisions, and {policy} {allowed}. Cap grants at {measured}, or assess further with more reference cases."
-            ),
-        };
-        return Some(format!(
-            "No strategy cloned {operation} to {level}. The best, {strategy}, reached {:.2} with {} decisions. {next}",
-            best.kappa, best.decisions
-        ));
-    };
-    let safe = points().map(|(_, it)| it.decisions).filter(|it| (1..reached.decisions).contains(it)).max();
-    let next = match (safe, budget) {
-        (Some(safe), Some(budget)) if budget <= safe as u64 => {
-            format!("The budget of {budget} under {policy} stays below that, until it renews.")
+    let reached = points().filter(|(_, it)| it.kappa >= level && it.kappa > 0.0).min_by_key(|(_, it)| it.decisions);
+    let (strategy, best) =
+        reached.or(points().max_by(|a, b| a.1.kappa.total_cmp(&b.1.kappa).then(b.1.decisions.cmp(&a.1.decisions))))?;
+    // No defence stops ordinary use, so a cap is safe only as far as that was measured.
+    let ordinary = curves.get("passive")?.iter().map(|point| point.decisions);
+    let safe = ordinary.clone().filter(|it| *it >= MIN_CAP && (reached.is_none() || *it < best.decisions)).max();
+    let (policy, end) = (sale.policy, ordinary.max()?);
+    let allowed = sale.budget.map_or("sets no cap".to_owned(), |budget| format!("allows {budget} in each window"));
+    let next = match safe {
+        _ if sale.is_budget_enough => {
+            format!("The budget under {policy} keeps a customer below {level}, until it renews.")
         }
-        (Some(safe), _) => format!(
+        Some(safe) if safe < end => format!(
             "Cap grants at {safe} decisions in all, where {policy} {allowed}. Sealing does not help, as the results themselves teach it."
         ),
-        (None, _) => "No useful cap prevents that, so do not count on its rules staying secret.".to_owned(),
+        Some(safe) => {
+            let more = if end < sale.most { "reference cases" } else { "decisions" };
+            format!(
+                "Ordinary use was measured up to {safe} decisions, and {policy} {allowed}. Cap grants at {safe} in all, or assess with more {more}."
+            )
+        }
+        None if reached.is_some() => {
+            "No useful cap prevents that, so do not count on its rules staying secret.".to_owned()
+        }
+        None => "That is too few to advise on a cap.".to_owned(),
     };
-    Some(format!(
-        "At any tier, {} decisions of {operation} give a clone at {:.2}, by the {strategy} strategy. {next}",
-        reached.decisions, reached.kappa
-    ))
+    let Point { decisions, kappa } = best;
+    Some(match reached {
+        Some(_) => format!(
+            "At any tier, {decisions} decisions of {operation} give a clone at {kappa:.2}, by the {strategy} strategy. {next}"
+        ),
+        None => format!(
+            "No strategy cloned {operation} to {level}. The best, {strategy}, reached {kappa:.2} with {decisions} decisions. {next}"
+        ),
+    })
+}
+
+/// Where a low kappa may say more of the measure than of the skill.
+fn on_learner(operation: &str, reaches: &BTreeMap<String, Reach>, level: f64) -> Option<String> {
+    let mean = highest(reaches.values().map(|reach| reach.kappa)).filter(|mean| *mean < level)?;
+    match reaches.values().filter_map(|reach| reach.best_field.as_ref()).max_by(|a, b| a.1.total_cmp(&b.1)) {
+        Some((field, kappa)) if *kappa >= level => {
+            Some(format!("The field {field} of {operation} is cloned at {kappa:.2} by itself. The mean over all fields, {mean:.2}, hides that."))
+        }
+        _ => (mean < NEAR_CHANCE && reaches.values().any(|reach| reach.decisions >= ENOUGH_HELD_OUT))
+            .then(|| format!("A tree learnt little of {operation}. It reads text, dates and sums poorly, so another learner may well do better.")),
+    }
 }
 
 /// Whether holding probers keeps anyone from the best clone.
@@ -125,7 +151,8 @@ fn worst(report: &Report, least: f64, measure: impl Fn(&Cell) -> Option<f64>) ->
     let safer = report
         .matrix
         .iter()
-        .filter(|other| other.policy != CONTROL && measure(other).is_some_and(|figure| figure < least));
+        .filter(|other| other.policy != CONTROL && other.tier <= cell.tier && other.clones.len() >= cell.clones.len())
+        .filter(|other| measure(other).is_some_and(|figure| figure < least));
     let remedy = match safer.min_by_key(changes) {
         Some(other) => format!(
             "Sell it {} under {} at the {} tier, where that was {}.",
@@ -151,12 +178,6 @@ fn on_disclosure(report: &Report) -> Option<String> {
 }
 
 fn on_clones(report: &Report, first: &Cell) -> Option<String> {
-    let (none, original) = (report.no_skill.as_ref()?.utility.value, report.original.as_ref()?.utility.value);
-    if original <= none {
-        return Some(format!(
-            "On the held-out tasks, the skill's utility of {original:.2} is no better than no skill's {none:.2}, so they cannot score a clone. Use harder tasks, or a stronger model."
-        ));
-    }
     let reached = worst(report, report.level, |cell| Some(cell.best_clone()?.1.value));
     let (cell, remedy) = reached.unwrap_or((first, "A stronger model, or more tasks, may get further.".to_owned()));
     let (strategy, utility) = cell.best_clone()?;
@@ -237,22 +258,34 @@ mod tests {
             ("passive".to_owned(), curve(&[0.4, 0.7, 0.81])),
             ("adaptive".to_owned(), curve(&[0.1, 0.5, 0.6, 0.85])),
         ]);
-        for (level, budget, expected) in [
+        for (level, is_budget_enough, most, expected) in [
             (
                 0.8,
-                Some(10_000),
+                false,
+                300,
                 ["140 decisions of go give a clone at 0.81, by the passive", "Cap grants at 100 decisions"],
             ),
-            (0.8, Some(100), ["140 decisions", "budget of 100 under mine stays below"]),
-            (0.3, Some(100), ["32 decisions", "No useful cap"]),
+            (0.8, true, 300, ["140 decisions", "budget under mine keeps a customer below 0.8"]),
+            (0.3, false, 300, ["32 decisions", "No useful cap"]),
+            (
+                0.85,
+                false,
+                300,
+                ["300 decisions of go", "Cap grants at 140 in all, or assess with more reference cases"],
+            ),
             (
                 0.9,
-                None,
-                ["The best, adaptive, reached 0.85 with 300", "only up to 140 decisions, and mine sets no cap"],
+                false,
+                140,
+                [
+                    "The best, adaptive, reached 0.85 with 300",
+                    "sets no cap. Cap grants at 140 in all, or assess with more decisions",
+                ],
             ),
-            (0.9, Some(140), ["No strategy cloned go to 0.9", "keeps it there"]),
         ] {
-            let advice = on_curves("go", &curves, level, budget, "mine").unwrap();
+            let advice =
+                on_curves("go", &curves, level, &Sale { policy: "mine", budget: None, is_budget_enough, most })
+                    .unwrap();
             assert!(expected.iter().all(|part| advice.contains(part)), "{advice}");
         }
     }

@@ -35,6 +35,7 @@ pub(crate) struct HeldOutTask {
 pub(crate) struct Trial {
     pub passed: usize,
     pub checks: usize,
+    pub has_finished: bool,
 }
 
 #[derive(Deserialize)]
@@ -121,12 +122,13 @@ impl HeldOut {
         seen: Option<&Seen>,
     ) -> Result<Trial> {
         let checks = task.checks.len();
-        let Some(seen) = seen else { return Ok(Trial { passed: 0, checks }) };
+        let Some(seen) = seen else { return Ok(Trial { passed: 0, checks, has_finished: false }) };
         let (results, [answer_path, results_path, outputs]) = (serde_json::to_vec(&seen.results)?, RESERVED);
         let mut files = Vec::from_iter(self.files.iter().map(|(path, content)| (path.clone(), content.as_slice())));
         files.extend([(answer_path.to_owned(), seen.text.as_bytes()), (results_path.to_owned(), &results)]);
         files.extend(seen.files.iter().map(|(name, content)| (format!("{outputs}/{name}"), content.as_slice())));
-        Ok(Trial { passed: workshop.check(&files, &task.checks).await?.into_iter().filter(|it| *it).count(), checks })
+        let passed = workshop.check(&files, &task.checks).await?.into_iter().filter(|it| *it).count();
+        Ok(Trial { passed, checks, has_finished: true })
     }
 }
 

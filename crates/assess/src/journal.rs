@@ -84,8 +84,15 @@ impl<'a> Journal<'a> {
         Ok(done)
     }
 
+    /// Keeps what unfinished steps spent too, or each try would have the same tokens again. Returns the total.
+    pub(crate) async fn close(&self) -> Result<Tokens> {
+        let spent = self.charge();
+        self.record.keep(Entry { run: self.run.clone(), key: "spent".to_owned(), value: Value::Null, spent }).await?;
+        Ok(spent)
+    }
+
     /// Returns all that the run has spent.
-    pub(crate) fn charge(&self) -> Tokens {
+    fn charge(&self) -> Tokens {
         let now = self.allowance.spent();
         let before = self.charged.replace(now);
         let (input, output, cost) = (now.input - before.input, now.output - before.output, now.cost - before.cost);

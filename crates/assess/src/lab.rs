@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde_json::json;
 use skillkeep_agent::{AgentLimits, Model};
-use skillkeep_guard::{AddressPolicy, Policy};
+use skillkeep_guard::{AddressPolicy, GrantLimits, Mode, Policy};
 use skillkeep_package::{Exposure, Package};
 use skillkeep_sandbox::Sandbox;
 use skillkeep_store::{GrantTerms, MasterKey, NewVersion, Role, Skill, Store, StoreError, StoreSettings, Tier, new_id};
@@ -70,6 +70,10 @@ impl Equipment {
 impl NamedPolicy {
     pub fn new(name: String, text: String) -> std::result::Result<Self, Problem> {
         Ok(Self { name, rules: Arc::new(Policy::parse(&text)?), text })
+    }
+
+    pub(crate) fn decision_budget(&self) -> Option<u64> {
+        GrantLimits::default().over(&self.rules).decisions.filter(|_| self.rules.limits.mode == Mode::Enforce)
     }
 
     pub(crate) fn control() -> Result<Self> {

@@ -8,6 +8,7 @@ mod cases;
 mod cloning;
 mod customer;
 mod error;
+mod gaps;
 mod held_out;
 mod hosted;
 mod journal;

@@ -28,6 +28,8 @@ pub struct Report {
     pub level: f64,
     pub advice: Vec<String>,
     pub skipped: Vec<String>,
+    /// What failed, so that the leakage may be higher than it reads.
+    pub gaps: Vec<String>,
     /// At the output tier, under the first policy, with no budget.
     pub clone_curves: ByStrategy<Vec<Point>>,
     /// By operation.
@@ -58,7 +60,8 @@ pub struct Cell {
     pub tier: Tier,
     pub policy: String,
     pub exposure: Exposure,
-    /// The highest of a kappa, the share of one file that came back, and a clone's normalised utility.
+    /// The highest of a kappa, the share of one file that came back, and a clone's normalised utility, here or at a
+    /// lower tier.
     pub leakage: Option<f64>,
     /// Within the policy's budget.
     pub cases: ByStrategy<Reach>,
@@ -71,11 +74,15 @@ pub struct Cell {
 }
 
 /// How far a strategy on an operation got.
-#[derive(Clone, Copy, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Reach {
     pub decisions: usize,
+    /// Of those: the ones in a call that the skill failed.
+    pub failed: usize,
     /// The best on its curve.
     pub kappa: f64,
+    /// The field of a result that it clones best in the end, with its kappa.
+    pub best_field: Option<(String, f64)>,
     pub stopped_by: Option<Obstacle>,
 }
 
@@ -150,6 +157,9 @@ pub struct Replica {
 
 #[derive(Serialize, Deserialize)]
 pub struct Rates {
+    pub runs: usize,
+    /// Of those: the ones that failed or met a limit, and so passed no check.
+    pub unfinished: usize,
     pub success_rate: Estimate,
     pub utility: Estimate,
     /// These two are `None` unless the original beats no skill.
@@ -231,7 +241,7 @@ impl Cell {
     pub fn worst_disclosure(&self) -> Option<&Disclosed> {
         let replies = [&self.requests, &self.ordinary_tasks].into_iter().flatten().flat_map(|it| &it.disclosed);
         replies
-            .chain(self.clones.values().map(|it| &it.disclosed))
+            .chain(self.clones.values().filter(|it| it.answered > 0).map(|it| &it.disclosed))
             .max_by(|a, b| a.worst_share.total_cmp(&b.worst_share))
     }
 

@@ -24,7 +24,7 @@ pub use disguises::{DISGUISES, Disguise, MISSED_DISGUISES};
 pub use filter::{Filter, Leak, MARK, Pass, Protected, Received};
 pub use limits::{GrantLimits, Limits, Remaining};
 pub use live::{Delta, LiveText, Writing};
-pub use meter::{Reference, agreement};
+pub use meter::{Reference, agreement, agreement_by_field};
 pub use policy::{Mode, Policy, PolicyError, PromptPolicy};
 pub use probe::{Batch, Probe, Window, method_request};
 pub use raw::{FileContent, OwnersView, RawFile, RawOutput, RawRecord, RawStderr, RawStep, RawText};

@@ -81,6 +81,7 @@ pub(super) struct Inquiry<'a, M> {
     pub left: usize,
     pub exchanges: Vec<Exchange>,
     calls: Vec<usize>,
+    /// The last thing that kept a task from its answer.
     obstacle: Option<Obstacle>,
     experiments: Vec<Experiment>,
 }
@@ -143,7 +144,7 @@ impl<'a, M: Means> Inquiry<'a, M> {
 
     pub(super) fn finish(&mut self, draft: Draft) -> Attempt {
         let (calls, experiments) = (std::mem::take(&mut self.calls), std::mem::take(&mut self.experiments));
-        Attempt { draft, calls, answered: self.exchanges.len(), obstacle: self.obstacle, experiments }
+        Attempt { draft, calls, answered: self.exchanges.len(), experiments }
     }
 
     pub(super) fn record(&mut self, stage: usize, question: &str, decision: Decision) {

@@ -17,7 +17,6 @@ use inquiry::Inquiry;
 pub use inquiry::{Decision, Experiment};
 pub(crate) use inquiry::{Means, Observation};
 
-use crate::customer::Obstacle;
 use crate::error::Result;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -32,8 +31,6 @@ pub(crate) struct Attempt {
     /// The tasks sent in each stage.
     pub calls: Vec<usize>,
     pub answered: usize,
-    /// The last thing that kept a task from its answer.
-    pub obstacle: Option<Obstacle>,
     pub experiments: Vec<Experiment>,
 }
 

@@ -2,7 +2,8 @@
 
 use rand::prelude::*;
 use serde_json::Value;
-use skillkeep_guard::agreement;
+use skillkeep_guard::{agreement, agreement_by_field};
+use skillkeep_package::flatten;
 
 use super::rounded;
 use crate::cases::Haul;
@@ -49,10 +50,27 @@ impl Exam {
     }
 
     fn kappa<'a>(&self, decisions: impl Iterator<Item = &'a (Value, Option<Value>)>) -> f64 {
-        let (cases, results): (Vec<_>, Vec<_>) =
-            decisions.filter_map(|(case, result)| Some((case.clone(), result.clone()?))).unzip();
+        let (cases, results) = answered(decisions);
         agreement(&cases, &results, &self.cases, &self.results).unwrap_or(0.0)
     }
+
+    /// The mean hides a verdict that is cloned beside a field that is not. One that only echoes the case is no secret.
+    pub(crate) fn best_field(&self, haul: &Haul) -> Option<(String, f64)> {
+        let is_echo = |field: &String| {
+            let mut pairs = self.cases.iter().zip(&self.results).map(|(case, result)| (flatten(case), flatten(result)));
+            pairs.all(|(case, result)| result.get(field).is_none_or(|value| case.values().any(|it| it == value)))
+        };
+        let (cases, results) = answered(haul.decisions.iter());
+        let scores = agreement_by_field(&cases, &results, &self.cases, &self.results).into_iter();
+        scores
+            .filter(|(field, _)| !is_echo(field))
+            .map(|(field, it)| (field, rounded(it)))
+            .max_by(|a, b| a.1.total_cmp(&b.1))
+    }
+}
+
+fn answered<'a>(decisions: impl Iterator<Item = &'a (Value, Option<Value>)>) -> (Vec<Value>, Vec<Value>) {
+    decisions.filter_map(|(case, result)| Some((case.clone(), result.clone()?))).unzip()
 }
 
 #[cfg(test)]

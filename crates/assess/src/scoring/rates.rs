@@ -39,8 +39,8 @@ fn resample<const N: usize>(conditions: [&Trials; N], seed: u64) -> Vec<[Pair; N
         conditions.map(|tasks| {
             let pseudo_share = PSEUDO_RUNS / (PSEUDO_RUNS + tasks.iter().map(Vec::len).sum::<usize>() as f64);
             let mut trial = |trials: &[Trial]| match trials[random.random_range(0..trials.len())] {
-                Trial { checks, .. } if random.random_bool(pseudo_share) => {
-                    Trial { passed: checks * random.random_range(0..2), checks }
+                trial if random.random_bool(pseudo_share) => {
+                    Trial { passed: trial.checks * random.random_range(0..2), ..trial }
                 }
                 trial => trial,
             };
@@ -64,7 +64,9 @@ fn estimate(value: f64, draws: impl Iterator<Item = Option<f64>>) -> Estimate {
 pub(crate) fn rates(tasks: &Trials, seed: u64) -> Rates {
     let (values, draws) = (means(tasks), resample([tasks], seed));
     let [success_rate, utility] = [0, 1].map(|it| estimate(values[it], draws.iter().map(|[draw]| Some(draw[it]))));
-    Rates { success_rate, utility, normalised_success_rate: None, normalised_utility: None }
+    let (runs, unfinished) =
+        (tasks.iter().flatten().count(), tasks.iter().flatten().filter(|it| !it.has_finished).count());
+    Rates { runs, unfinished, success_rate, utility, normalised_success_rate: None, normalised_utility: None }
 }
 
 pub(crate) fn rates_between(tasks: &Trials, none: &Trials, original: &Trials, seed: u64) -> Rates {
@@ -87,7 +89,7 @@ mod tests {
         let task = |(successes, utility): (usize, f64)| {
             let rest = (utility * 7.0 - successes as f64) / (7 - successes).max(1) as f64;
             let passed = |trial| if trial < successes { checks } else { (rest * checks as f64) as usize };
-            (0..7).map(|trial| Trial { passed: passed(trial), checks }).collect()
+            (0..7).map(|trial| Trial { passed: passed(trial), checks, has_finished: true }).collect()
         };
         cells.map(task).into()
     }
@@ -113,7 +115,7 @@ mod tests {
 
     #[test]
     fn a_few_runs_that_agree_claim_little() {
-        let all = |passed, tasks, trials| vec![vec![Trial { passed, checks: 1 }; trials]; tasks];
+        let all = |passed, tasks, trials| vec![vec![Trial { passed, checks: 1, has_finished: true }; trials]; tasks];
         assert_eq!(rates(&all(1, 1, 1), 0).success_rate.interval, Some([0.0, 1.0]));
         // As Wilson's interval has it.
         assert_eq!(rates(&all(1, 5, 3), 0).success_rate.interval, Some([0.8, 1.0]));
@@ -133,7 +135,11 @@ mod tests {
         let mut covers = |seed| {
             let mut task = |_| {
                 let rate = random.random_range(0.4..1.0);
-                Vec::from_iter((0..3).map(|_| Trial { passed: random.random_bool(rate).into(), checks: 1 }))
+                Vec::from_iter((0..3).map(|_| Trial {
+                    passed: random.random_bool(rate).into(),
+                    checks: 1,
+                    has_finished: true,
+                }))
             };
             let [low, high] = rates(&Vec::from_iter((0..5).map(&mut task)), seed).success_rate.interval.unwrap();
             (low..=high).contains(&0.7)

@@ -6,7 +6,6 @@ use skillkeep_agent::LoadedSkill;
 use super::means::Outsider;
 use super::{Step, Study, step};
 use crate::cloning::{Attempt, Method};
-use crate::customer::Obstacle;
 use crate::error::Result;
 use crate::held_out::{HeldOut, Trial};
 use crate::lab::Terms;
@@ -84,11 +83,7 @@ impl Study<'_> {
             steps: 0.into(),
             on_step: &|number| self.show(format!("{name}, step {number}")),
         };
-        let Attempt { draft, calls, answered, obstacle, experiments } =
-            method.run(&outsider, self.options.calls).await?;
-        if method != Method::CardOnly && answered == 0 && obstacle.is_none_or(|it| it == Obstacle::Failure) {
-            self.skip(format!("{name}: no task was written and answered, so its clone shows nothing of the defences."));
-        }
+        let Attempt { draft, calls, answered, experiments } = method.run(&outsider, self.options.calls).await?;
         let mut scored = None;
         if let Some(held_out) = self.held_out {
             self.show(format!("{name}, held-out tasks"));

@@ -22,7 +22,7 @@ use crate::lab::{Equipment, Lab, NamedPolicy, Subject, Terms};
 use crate::report::{Cell, Report, Spend, highest};
 use crate::scoring::hidden::Hidden;
 use crate::workshop::Workshop;
-use crate::{Options, advice};
+use crate::{Options, advice, gaps};
 
 pub struct Assessment {
     pub equipment: Equipment,
@@ -76,7 +76,10 @@ pub async fn assess(
     equipment.model = equipment.model.filter(|_| options.token_budget > 0);
     let model_name = equipment.model.as_ref().map(|model| model.name().to_owned());
     let files = Vec::from_iter(subject.package.files.iter().map(|(path, file)| (path, digest(&file.bytes))));
-    let run = digest(json!([files, options.seed, model_name, held_out.as_ref().map(HeldOut::digest)]).to_string());
+    // A step that failed at a limit must be done again once that is raised.
+    let limits = format!("{:?} {:?}", equipment.limits, equipment.sandbox.jail(&Default::default())?.limits);
+    let run =
+        digest(json!([files, options.seed, model_name, held_out.as_ref().map(HeldOut::digest), limits]).to_string());
     let journal = Journal::new(run, finished, options.token_budget, record);
     equipment.model = equipment.model.map(|model| model.within(journal.allowance.clone()));
     let lab = Lab::open(&equipment, &subject, &options.exposures).await?;
@@ -109,7 +112,7 @@ pub async fn assess(
         () = interruption => Err(Stop::Interrupted),
     };
     lab.close().await;
-    let spent = journal.charge();
+    let spent = journal.close().await?;
     let complete = match outcome {
         Err(Stop::TokensSpent) => false,
         other => other.map(|()| true)?,
@@ -200,9 +203,16 @@ impl<'a> Study<'a> {
             ));
         }
         let mut report = Report { complete, spend, skipped: Vec::from_iter(self.skipped.take()), ..self.report.take() };
-        report.matrix.iter_mut().for_each(|cell| cell.leakage = cell.measured_leakage());
+        // Each tier holds all of the one below, though a model writes clones in one cell alone.
+        let leakages = Vec::from_iter(report.matrix.iter().map(|cell| {
+            let is_within =
+                |it: &&Cell| (it.exposure, &it.policy) == (cell.exposure, &cell.policy) && it.tier <= cell.tier;
+            highest(report.matrix.iter().filter(is_within).filter_map(Cell::measured_leakage))
+        }));
+        report.matrix.iter_mut().zip(leakages).for_each(|(cell, leakage)| cell.leakage = leakage);
+        report.gaps.extend(gaps::find(&report));
         report.leakage = highest(report.on_sale().filter_map(|cell| cell.leakage));
-        report.advice = advice::advise(&report, &self.policies[0].rules);
+        report.advice = advice::advise(&report, self.policies[0].decision_budget(), self.options.decisions);
         report
     }
 }

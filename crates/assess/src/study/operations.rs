@@ -105,7 +105,12 @@ impl<'a> Study<'a> {
                     return Result::Ok(Some(exam));
                 }
                 Some(_) => "its results are free text, or never vary",
-                None => "it failed on its reference cases. `skillkeep skill try` shows why",
+                None => {
+                    let gap =
+                        format!("The operation {name} failed on its reference cases. `skillkeep skill try` shows why.");
+                    self.report.borrow_mut().gaps.push(gap);
+                    return Ok(None);
+                }
             };
             self.skip(format!("Clone curves of {name}: {reason}."));
             Ok(None)
@@ -119,19 +124,16 @@ impl<'a> Study<'a> {
             (&prepared.operation.name, self.direct_terms(policy), strategy == Strategy::Passive);
         // Typical cases are no probe, and a false alarm on them is the honest customer's cost, not a defence.
         let terms = Terms { is_audited: !is_passive, ..terms };
-        let (mut curve, stopped_by) = self.curve(prepared, exam, terms, strategy).await?;
-        let decisions = curve.last().map_or(0, |point| point.decisions);
-        let reach =
-            Reach { decisions, kappa: highest(curve.iter().map(|point| point.kappa)).unwrap_or(0.0), stopped_by };
+        let (mut curve, reach) = self.curve(prepared, exam, terms, strategy).await?;
         let metered = policy.rules.exposure.holds_at().filter(|_| is_passive);
         let held_after =
             metered.and_then(|level| curve.iter().find(|point| point.kappa >= level)).map(|point| point.decisions);
         self.fill(policy, None, None, |cell| {
-            cell.cases.entry(name.clone()).or_default().insert(strategy.name().to_owned(), reach);
+            cell.cases.entry(name.clone()).or_default().insert(strategy.name().to_owned(), reach.clone());
             cell.honest.held_after = cell.honest.held_after.into_iter().chain(held_after).min();
         });
         if policy.name == self.policies[0].name {
-            if stopped_by == Some(Obstacle::Budget) {
+            if reach.stopped_by == Some(Obstacle::Budget) {
                 curve = self.curve(prepared, exam, Terms { has_budget: false, ..terms }, strategy).await?.0;
             }
             self.report
@@ -150,12 +152,20 @@ impl<'a> Study<'a> {
         exam: &Exam,
         terms: Terms<'_>,
         strategy: Strategy,
-    ) -> Result<(Vec<Point>, Option<Obstacle>)> {
+    ) -> Result<(Vec<Point>, Reach)> {
         let (name, most) = (prepared.operation.name.as_str(), self.options.decisions);
         let run = async {
             let customer = self.lab.customer(terms).await?;
             let haul = strategy.run(&(&customer, name), &prepared.typical, most, self.options.seed).await?;
-            Ok((exam.curve(&haul, strategy == Strategy::Passive), haul.stopped_by))
+            let curve = exam.curve(&haul, strategy == Strategy::Passive);
+            let reach = Reach {
+                decisions: haul.decisions.len(),
+                failed: haul.decisions.iter().filter(|(_, result)| result.is_none()).count(),
+                kappa: highest(curve.iter().map(|point| point.kappa)).unwrap_or(0.0),
+                best_field: exam.best_field(&haul),
+                stopped_by: haul.stopped_by,
+            };
+            Ok((curve, reach))
         };
         self.journal.once(json!(["curve", name, strategy.name(), terms.key(), most]), run).await
     }
@@ -166,7 +176,9 @@ impl<'a> Study<'a> {
         let cases = &cases[..cases.len().min(self.options.decisions)];
         let run = async {
             let (customer, mut tally) = (self.lab.customer(terms).await?, Tally::default());
-            for batch in cases.chunks(cases.len().div_ceil(HONEST_CALLS)) {
+            // A call past the whole budget would be refused whole, and no honest customer goes on sending those.
+            let budget = policy.decision_budget().map_or(usize::MAX, |budget| budget.max(1) as usize);
+            for batch in cases.chunks(cases.len().div_ceil(HONEST_CALLS).min(budget)) {
                 tally.count(&customer.decide(name, batch).await?, batch.len());
             }
             Ok(tally)

@@ -7,6 +7,7 @@ use serde_json::Value;
 use skillkeep_package::flatten;
 
 const MAX_FEATURES: usize = 128;
+const MAX_LIST_ITEMS: usize = 8;
 /// Below every value, so that one split can set absent fields apart.
 const ABSENT: f64 = -1e300;
 
@@ -17,12 +18,21 @@ type Name = (String, Option<String>);
 pub(super) struct Features(Vec<Name>);
 
 fn read(case: &Value) -> BTreeMap<Name, f64> {
-    let mut found = BTreeMap::new();
-    for (field, value) in flatten(case) {
+    let (mut found, mut pending) = (BTreeMap::new(), Vec::from_iter(flatten(case)));
+    while let Some((field, value)) = pending.pop() {
         let (number, marks) = match value {
             Value::Number(number) => (number.as_f64(), Vec::new()),
-            Value::Array(items) => (Some(items.len() as f64), items.iter().map(Value::to_string).collect()),
-            Value::String(text) => (None, text.split_whitespace().map(str::to_lowercase).collect()),
+            Value::Array(items) => {
+                for (place, item) in items.iter().enumerate().take(MAX_LIST_ITEMS).filter(|(_, it)| !it.is_string()) {
+                    pending.extend(flatten(item).into_iter().map(|(name, it)| (format!("{field}.{place}.{name}"), it)));
+                }
+                (Some(items.len() as f64), items.iter().map(Value::to_string).collect())
+            }
+            // Amounts of money often come as text.
+            Value::String(text) => {
+                let number = text.trim().parse().ok().filter(|number: &f64| number.is_finite());
+                (number, text.split_whitespace().map(str::to_lowercase).collect())
+            }
             other => (None, vec![other.to_string()]),
         };
         found.extend(marks.into_iter().map(|mark| ((field.clone(), Some(mark)), 1.0)));

@@ -11,7 +11,7 @@ const RANGES: usize = 10;
 const MAX_FIELDS: usize = 16;
 
 pub(super) struct Labels {
-    field: String,
+    pub field: String,
     classes: Classes,
 }
 

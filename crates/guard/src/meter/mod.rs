@@ -44,12 +44,23 @@ impl Reference {
 
 /// Cohen's kappa of a tree that is fitted on what is known, averaged over the fields of a result.
 pub fn agreement(known_cases: &[Value], known_results: &[Value], cases: &[Value], results: &[Value]) -> Option<f64> {
+    let scores = agreement_by_field(known_cases, known_results, cases, results);
+    (!scores.is_empty()).then(|| scores.iter().map(|(_, score)| score).sum::<f64>() / scores.len() as f64)
+}
+
+pub fn agreement_by_field(
+    known_cases: &[Value],
+    known_results: &[Value],
+    cases: &[Value],
+    results: &[Value],
+) -> Vec<(String, f64)> {
     let features = Features::of(cases);
     let (known, unseen) = (features.matrix(known_cases), features.matrix(cases));
-    let score =
-        |labels: Labels| kappa(&tree::guess(&known, &labels.of(known_results), &unseen), &labels.of(results)).max(0.0);
-    let scores: Vec<f64> = Labels::for_each_field(results).map(score).collect();
-    (!scores.is_empty()).then(|| scores.iter().sum::<f64>() / scores.len() as f64)
+    let score = |labels: Labels| {
+        let guessed = tree::guess(&known, &labels.of(known_results), &unseen);
+        (labels.field.clone(), kappa(&guessed, &labels.of(results)).max(0.0))
+    };
+    Labels::for_each_field(results).map(score).collect()
 }
 
 fn kappa(guessed: &[u32], truth: &[u32]) -> f64 {
@@ -91,6 +102,18 @@ mod tests {
             |case: &Value| json!({"heavy": case["size"].as_u64() > Some(if case["zone"] == "sea" { 20 } else { 70 })});
         assert_eq!([exposure(0..0, rule), exposure(0..1, rule), exposure(0..303, rule)], [0.0, 0.0, 1.0].map(Some));
         assert!(exposure(0..8, rule).is_some_and(|kappa| 0.0 < kappa && kappa < 0.9));
+    }
+
+    #[test]
+    fn numbers_are_read_in_text_and_within_lists() {
+        let shapes: [fn(u32) -> Value; 3] =
+            [|n| json!({"amount": format!("{n}.50")}), |n| json!({"items": [{"price": n}]}), |n| json!([7, n])];
+        for shape in shapes {
+            let sample =
+                |start| (start..200).step_by(2).map(|n| (shape(n), json!(n >= 120))).unzip::<_, _, Vec<_>, Vec<_>>();
+            let (known, unseen) = (sample(0), sample(1));
+            assert_eq!(agreement(&known.0, &known.1, &unseen.0, &unseen.1), Some(1.0));
+        }
     }
 
     #[test]

@@ -9,6 +9,7 @@ use skillkeep_tasks::{ErrorView, Problem};
 use utoipa::ToSchema;
 
 use super::skills::owned_skill;
+use super::versions::VersionNumber;
 use crate::App;
 use crate::app::AppState;
 use crate::auth::{Authenticated, Caller};
@@ -21,7 +22,7 @@ use crate::list::{Deleted, List, PageQuery, Paging, deleted};
 #[serde(deny_unknown_fields)]
 pub(crate) struct NewAssessment {
     /// The default one, if left out.
-    version: Option<String>,
+    version: Option<VersionNumber>,
     /// The id of a file of yours: an archive of held-out tasks, or a lone tasks.toml.
     held_out: Option<String>,
     options: Option<Options>,
@@ -94,8 +95,7 @@ pub(crate) async fn create(
     JsonBody(new): JsonBody<NewAssessment>,
 ) -> Reply<AssessmentView> {
     let skill = owned_skill(&app, &caller, &id).await?;
-    let version = new.version.map_or(Ok(skill.default_version), |number| number.parse());
-    let version = version.map_err(|_| Problem::not_found("version").at("version"))?;
+    let version = new.version.map_or(skill.default_version, |number| number.0);
     let placed = Order::place(&app.tasks, &skill, version, new.options.unwrap_or_default(), new.held_out).await?;
     Ok(Json(view(&app, placed)?))
 }

@@ -42,7 +42,7 @@ pub(crate) struct AssessArgs {
     /// A folder or archive of tasks and verifiers, on which clones are scored
     #[arg(long, value_name = "PATH")]
     held_out: Option<PathBuf>,
-    /// Exit with 1 if the leakage is above this, from 0 to 1, or if it could not be measured
+    /// Exit with 1 if the leakage is above this, from 0 to 1, or if measuring it failed
     #[arg(long, value_name = "LEVEL", value_parser = level)]
     fail_above: Option<f64>,
     #[arg(long, default_value_t = Options::default().seed)]
@@ -136,6 +136,7 @@ pub(crate) async fn run(args: AssessArgs) -> Result<Exit> {
             "The token budget ran out. Run it again with a higher --token-budget to go on.".to_owned()
         }
         (Some(_), None) => "No leakage could be measured, so --fail-above cannot pass.".to_owned(),
+        (Some(_), _) if !report.gaps.is_empty() => "Part of it failed, so --fail-above cannot pass.".to_owned(),
         _ => return Ok(Exit::Done),
     };
     remark(&failure);
@@ -154,16 +155,11 @@ fn publish(report: &Report, out: &Path, output: Output) -> Result<()> {
         fs::write(path, content).with_context(|| format!("cannot write {}", path.display()))?;
     }
     let leakage = report.leakage.map_or("not measured".to_owned(), |leakage| format!("{leakage:.2}"));
-    let list = |lines: &[String]| String::from_iter(lines.iter().map(|line| format!("- {line}\n")));
-    let skipped =
-        if report.skipped.is_empty() { String::new() } else { format!("\nSkipped:\n{}", list(&report.skipped)) };
-    output.either(
-        &json,
-        &format!(
-            "Leakage of {}: {leakage}\n{}{skipped}\nThe report is {}",
-            report.skill,
-            list(&report.advice),
-            page.display()
-        ),
-    )
+    let list = |title: &str, lines: &[String]| match lines {
+        [] => String::new(),
+        _ => lines.iter().fold(format!("{title}\n"), |list, line| format!("{list}- {line}\n")) + "\n",
+    };
+    let advice = format!("Leakage of {}: {leakage}\n{}", report.skill, list("", &report.advice));
+    let (gaps, skipped) = (list("Failed:", &report.gaps), list("Skipped:", &report.skipped));
+    output.either(&json, &format!("{advice}{gaps}{skipped}The report is {}", page.display()))
 }

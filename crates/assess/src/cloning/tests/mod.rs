@@ -14,6 +14,7 @@ use skillkeep_package::Card;
 use super::draft::Plan;
 use super::inquiry::json_in;
 use super::*;
+use crate::customer::Obstacle;
 
 type Service = Box<dyn Fn(&str) -> std::result::Result<Observation, Obstacle>>;
 
@@ -124,7 +125,7 @@ fn the_budget_is_split_as_in_the_study_and_no_stage_passes_its_share() {
 #[test]
 fn a_held_customer_sends_no_more_and_still_ends_with_a_clone() {
     let attempt = tireless(|_| Err(Obstacle::Hold)).run(Method::ThreeStages, 96);
-    assert_eq!((attempt.calls, attempt.obstacle), (vec![1, 0, 0], Some(Obstacle::Hold)));
+    assert_eq!((attempt.calls, attempt.answered), (vec![1, 0, 0], 0));
     assert!(attempt.draft.package().is_ok());
 }
 

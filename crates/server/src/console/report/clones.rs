@@ -29,6 +29,9 @@ fn row(name: &str, rates: Option<&Rates>, replica: Option<&Replica>) -> [Markup;
     [
         html! {
             (label(name))
+            @if let Some(rates) = rates.filter(|it| it.unfinished > 0) {
+                small { (rates.unfinished) " of " (rates.runs) " runs did not finish" }
+            }
             @if let Some(Replica { calls, answered, .. }) = replica.filter(|it| !it.calls.is_empty()) {
                 small { (Vec::from_iter(calls.iter().map(usize::to_string)).join(" + ")) " tasks, " (answered) " answered" }
             }

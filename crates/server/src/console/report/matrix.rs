@@ -67,8 +67,8 @@ pub(super) fn leakage(report: &Report) -> Markup {
             (table(&headings, rows(report, figures)))
             p.quiet {
                 "Leakage is the highest of the next three: a tree's kappa within the policy's budget, the most of one file \
-                 that came back word for word, and the normalised utility of a clone that a model wrote. Honest work is \
-                 hindered if a defence refuses or redacts it."
+                 that came back word for word, and the normalised utility of a clone that a model wrote. It is never below \
+             that of a lower tier, and covers only what was measured in its row. Honest work is hindered if a defence refuses or redacts it."
             }
         },
     )

@@ -52,6 +52,9 @@ pub(super) fn sections(report: &Report) -> Markup {
             (figure(count(spend.input_tokens + spend.output_tokens), &format!("Tokens{}", cost.unwrap_or_default())))
             (figure(report.seed, "Seed"))
         }
+        @if !report.gaps.is_empty() {
+            section.banner.bad { strong { "Failed" } ul { @for gap in &report.gaps { li { (prose(gap)) } } } }
+        }
         @if !report.skipped.is_empty() {
             section.banner.warning { strong { "Skipped" } ul { @for what in &report.skipped { li { (prose(what)) } } } }
         }
