@@ -68,6 +68,12 @@ CREATE TABLE skill_versions (
     package_blob TEXT NOT NULL,
     dependencies_blob TEXT,
     created_at BIGINT NOT NULL,
+    -- A keyed digest of the hash that a signature covers.
+    content_digest TEXT NOT NULL,
+    -- These three are NULL unless it came with a valid signature.
+    signer TEXT,
+    signer_key TEXT,
+    claim TEXT,
     UNIQUE (skill_id, number)
 );
 
@@ -126,6 +132,9 @@ CREATE TABLE tasks (
     -- When a worker may next claim the task; NULL once it has ended.
     lease_until BIGINT,
     event_count BIGINT NOT NULL DEFAULT 0,
+    -- How many attempts ended in a wait for approval or a clash over state, which are no fault of the task.
+    pauses BIGINT NOT NULL DEFAULT 0,
+    has_effects BIGINT NOT NULL DEFAULT 0,
     created_at BIGINT NOT NULL,
     finished_at BIGINT,
     -- What webhooks are told that it is when it ends; NULL if they are not told.
@@ -382,4 +391,87 @@ CREATE TABLE assessment_steps (
     step TEXT NOT NULL,
     content BYTEA NOT NULL,
     PRIMARY KEY (assessment_id, step)
+);
+
+-- The operator's trust root.
+CREATE TABLE signers (
+    name TEXT PRIMARY KEY,
+    id TEXT NOT NULL,
+    public_key TEXT NOT NULL,
+    max_level TEXT NOT NULL,
+    created_at BIGINT NOT NULL
+);
+
+-- The highest version that each key has signed of each name. It outlives skills, so deleting one allows no replay.
+CREATE TABLE signed_releases (
+    public_key TEXT NOT NULL,
+    name TEXT NOT NULL,
+    number BIGINT NOT NULL,
+    PRIMARY KEY (public_key, name)
+);
+
+-- Content that has passed the exercise.
+CREATE TABLE verifications (
+    skill_id TEXT NOT NULL REFERENCES skills (id),
+    content_digest TEXT NOT NULL,
+    PRIMARY KEY (skill_id, content_digest)
+);
+
+-- One row at most.
+CREATE TABLE gate_rules (
+    id BIGINT PRIMARY KEY,
+    content BYTEA NOT NULL
+);
+
+CREATE TABLE secrets (
+    skill_id TEXT NOT NULL REFERENCES skills (id),
+    name TEXT NOT NULL,
+    id TEXT NOT NULL,
+    content BYTEA NOT NULL,
+    created_at BIGINT NOT NULL,
+    PRIMARY KEY (skill_id, name)
+);
+
+-- Each irreversible call that a run asked for. The audit chain has its history.
+CREATE TABLE effects (
+    id TEXT PRIMARY KEY,
+    task_id TEXT NOT NULL,
+    skill_id TEXT NOT NULL REFERENCES skills (id),
+    vendor_id TEXT NOT NULL,
+    tenant_id TEXT NOT NULL,
+    version BIGINT NOT NULL,
+    action TEXT NOT NULL,
+    capability TEXT NOT NULL,
+    target TEXT NOT NULL,
+    level TEXT NOT NULL,
+    status TEXT NOT NULL,
+    decided_by TEXT,
+    -- 1 once its task has waited for an approver.
+    was_asked BIGINT NOT NULL DEFAULT 0,
+    request BYTEA NOT NULL,
+    -- Kept until its task ends.
+    reply BYTEA,
+    created_at BIGINT NOT NULL,
+    deadline BIGINT NOT NULL,
+    expires_at BIGINT
+);
+CREATE INDEX effects_by_task ON effects (task_id, id);
+CREATE INDEX effects_by_skill ON effects (skill_id, id);
+CREATE INDEX effects_asked ON effects (status, id) WHERE was_asked = 1;
+CREATE INDEX effects_expiring ON effects (expires_at) WHERE expires_at IS NOT NULL;
+
+-- `logged` holds the digest of each file as the log has it. The id is the grant's, or for an owner the skill's.
+CREATE TABLE state_folders (
+    id TEXT PRIMARY KEY,
+    skill_id TEXT NOT NULL REFERENCES skills (id),
+    logged BYTEA NOT NULL
+);
+CREATE INDEX state_folders_by_skill ON state_folders (skill_id);
+
+-- `name` is a keyed digest of the path.
+CREATE TABLE state_files (
+    folder_id TEXT NOT NULL REFERENCES state_folders (id) ON DELETE CASCADE,
+    name TEXT NOT NULL,
+    content BYTEA NOT NULL,
+    PRIMARY KEY (folder_id, name)
 );

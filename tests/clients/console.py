@@ -271,9 +271,37 @@ def vendor_assesses_a_skill(page):
     look(page, "assessments", "Completed")
 
 
+def operator_approves_and_trusts(page):
+    go(page, "Approvals")
+    look(page, "approvals", "acme/alert-tickets", "open_ticket", HOSTILE)
+    press(page, "Deny")
+    page.wait_for_url("**?done=decided")
+    for _ in range(300):
+        if page.get_by_role("button", name="Always approve").count():
+            break
+        page.wait_for_timeout(200)
+        page.reload()
+    press(page, "Always approve")
+    look(page, "approvals-decided", "Nothing is waiting", "Denied")
+    go(page, "Trust")
+    page.get_by_label("Name").fill("acme")
+    page.get_by_label("Public key").fill("a secret one")
+    press(page, "Trust this signer")
+    refused(page, "public key")
+    page.get_by_label("Public key").fill(os.environ["PUBLIC_KEY"])
+    press(page, "Trust this signer")
+    look(page, "trust", "Saved.", "Standing approvals", "acme/alert-tickets")
+    press(page, "Withdraw")
+    expect(page.locator("main")).not_to_contain_text("Standing approvals")
+    press(page, "Remove")
+    look(page, "trust-empty", "No signers yet")
+
+
 with sync_playwright() as playwright:
     chromium = playwright.chromium.launch(executable_path=shutil.which("chromium") or shutil.which("google-chrome"))
-    vendor = sign_in(chromium, operator_adds_a_vendor(sign_in(chromium, os.environ["OPERATOR"])))
+    operator = sign_in(chromium, os.environ["OPERATOR"])
+    operator_approves_and_trusts(operator)
+    vendor = sign_in(chromium, operator_adds_a_vendor(operator))
     vendor_uploads(vendor)
     customer = vendor_adds_a_customer(chromium, vendor)
     customer_calls_operations(customer)

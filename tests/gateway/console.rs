@@ -5,6 +5,7 @@ use skillkeep_testkit::{
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::process::Command;
 
+use crate::desk;
 use crate::fixtures::*;
 
 const HOSTILE: &str = "<img src=x onerror=alert(1)>'";
@@ -21,6 +22,11 @@ async fn each_role_does_its_main_jobs_in_chromium() {
     );
     let skill = open_skill().with("SKILL.md", instructions).with("scripts/more.py", "import absent_module");
     Files::default().with("pricing.zip", skill.zip()).write(folder.path());
+    // With no secret, its action is never sent.
+    let tickets = desk::edited(Files::example("alert-tickets"), "https://tickets.example.com", &app.model.url);
+    app.host(&tickets.with("schemas/alert.json", "{}"), "output").await;
+    desk::triage(&app.customer, &[desk::scan(HOSTILE), desk::scan("b")]).await;
+    desk::asked(&app.operator).await;
     let opening =
         format!("Working on {HOSTILE} now. {}", "I have gone through all of the files that you sent. ".repeat(4));
     app.model.play([
@@ -31,6 +37,7 @@ async fn each_role_does_its_main_jobs_in_chromium() {
     let mut command = Command::new(python_tools().join("python"));
     command.arg(repository().join("tests/clients/console.py")).current_dir(&folder).kill_on_drop(true);
     command.envs([("SKILLKEEP_URL", &*app.operator.url), ("OPERATOR", &app.operator.key), ("HOSTILE", HOSTILE)]);
+    command.env("PUBLIC_KEY", desk::new_key().public_key());
     let resume = async {
         while !folder.path().join("resume").exists() {
             tokio::time::sleep(std::time::Duration::from_millis(50)).await;

@@ -49,6 +49,15 @@ async fn the_vendors_guide_runs() {
 }
 
 #[tokio::test]
+async fn the_page_on_trust_takes_the_example_from_unverified_to_tested() {
+    let app = TestApp::start().await;
+    let printed = follow("docs/trust.md", &app, &app.operator.key).await;
+    for part in ["executed: POST", "sealed and unverified", "declared", "is now `tested`"] {
+        assert_has(&printed, part);
+    }
+}
+
+#[tokio::test]
 async fn the_customers_guide_runs() {
     let app = TestApp::start().await;
     for skill in ["alert-triage", "csv-report"] {

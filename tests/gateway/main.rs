@@ -2,9 +2,12 @@
 #![cfg(target_os = "linux")]
 #![allow(clippy::unwrap_used, clippy::panic)]
 
+mod actions;
+mod approvals;
 mod assess;
 mod assess_hosted;
 mod assess_model;
+mod audit;
 mod auth;
 mod budgets;
 mod case_files;
@@ -12,12 +15,14 @@ mod client_commands;
 mod commands;
 mod console;
 mod defences;
+mod desk;
 mod examples;
 mod exposure;
 mod faces;
 mod fixtures;
 mod follow_ups;
 mod guides;
+mod levels;
 mod live_text;
 mod openai;
 mod openapi;
@@ -32,6 +37,7 @@ mod sdks;
 mod sealing;
 mod shielded;
 mod skills;
+mod state;
 mod study;
 mod tasks;
 mod tiers;

@@ -6,6 +6,7 @@ use reqwest::multipart::{Form, Part};
 use serde_json::{Value, json};
 use skillkeep_testkit::{Client, Files, Reply, TestApp, bash, eventually, python_tools, repository, serve, text};
 
+use crate::desk;
 use crate::fixtures::*;
 
 /// The status for the operator, the skill's vendor, its customer, another vendor, that one's customer, and no key.
@@ -42,6 +43,17 @@ const EXPECTED: &[(&str, [u16; 6])] = &[
     ("GET /v1/skills/{id}/assessments/{assessment_id}", OWNER),
     ("GET /v1/skills/{id}/assessments/{assessment_id}/report", OWNER),
     ("POST /v1/skills/{id}/assessments/{assessment_id}/resume", OWNER),
+    ("POST /v1/skills/{id}/versions/{number}/verify", OWNER),
+    ("PUT /v1/skills/{id}/secrets/{name}", OWNER),
+    ("GET /v1/skills/{id}/secrets", OWNER),
+    ("GET /v1/skills/{id}/effects", OWNER),
+    ("GET /v1/approvals", OPERATOR),
+    ("GET /v1/approvals/{id}", APPROVER),
+    ("POST /v1/approvals/{id}", APPROVER),
+    ("PUT /v1/signers/{name}", OPERATOR),
+    ("GET /v1/signers", OPERATOR),
+    ("PUT /v1/gate", OPERATOR),
+    ("GET /v1/gate", OPERATOR),
     ("GET /v1/policies", [403, 200, 403, 200, 403, 401]),
     ("GET /v1/policies/{name}", [403, 200, 403, 404, 403, 401]),
     ("PUT /v1/policies/{name}", [403, 200, 403, 200, 403, 401]),
@@ -68,6 +80,8 @@ const EXPECTED: &[(&str, [u16; 6])] = &[
     ("DELETE /v1/tasks/{id}", SUBMITTER),
     ("DELETE /v1/responses/{id}", SUBMITTER),
     ("DELETE /v1/webhooks/{id}", SUBMITTER),
+    ("DELETE /v1/signers/{name}", OPERATOR),
+    ("DELETE /v1/skills/{id}/secrets/{name}", OWNER),
     // The customer revokes it first.
     ("DELETE /v1/tenants/{id}/keys/{key_id}", [404, 404, 200, 404, 404, 401]),
     ("DELETE /v1/skills/{id}/assessments/{assessment_id}", OWNER),
@@ -75,6 +89,8 @@ const EXPECTED: &[(&str, [u16; 6])] = &[
     ("DELETE /v1/skills/{id}/grants/{tenant_id}", OWNER),
     ("DELETE /v1/skills/{id}", OWNER),
 ];
+const OPERATOR: [u16; 6] = [200, 403, 403, 403, 403, 401];
+const APPROVER: [u16; 6] = [200, 404, 404, 404, 404, 401];
 const OWNER: [u16; 6] = [404, 200, 404, 404, 404, 401];
 const TENANT: [u16; 6] = [403, 200, 200, 200, 200, 401];
 const USER: [u16; 6] = [403, 200, 200, 404, 404, 401];
@@ -102,11 +118,14 @@ async fn furnished() -> (TestApp, Value) {
     eventually("it was assessed", async || app.vendor.list(&assessments).await[0]["status"] == "completed").await;
     let (task, cited) =
         (grade(&app.customer, &[1]).await.completed(), &response["output"][1]["content"][0]["annotations"][0]);
+    // With no secret, its action is never sent.
+    app.host(&desk::edited(Files::example("alert-tickets"), "https://tickets.example.com", &receiver), "output").await;
+    desk::triage(&app.customer, &[desk::scan("a")]).await;
     let ids = json!({
         "tenants": app.customer.id, "tenant_id": app.customer.id, "skills": skill, "model": skill, "number": "2", "name": "mine",
         "tasks": task["id"], "task_id": task["id"], "responses": response["id"], "files": app.customer.upload("a", "").await,
         "container_id": cited["container_id"], "file_id": cited["file_id"], "receiver": receiver,
-        "assessment_id": assessment["id"],
+        "assessment_id": assessment["id"], "approvals": desk::asked(&app.operator).await["id"],
         "key_id": app.customer.post(&format!("tenants/{}/keys", app.customer.id), json!({})).await.ok()["id"],
         "webhooks": app.customer.post("webhooks", json!({"url": receiver})).await.ok()["id"],
     });
@@ -127,6 +146,11 @@ async fn call(client: &Client, route: &str, ids: &Value) -> u16 {
         "POST /v1/files" => request.multipart(form("file")),
         "POST /v1/tenants" => request.json(&json!({"name": format!("of {}", client.id), "role": "customer"})),
         "PUT /v1/skills/{id}/grants/{tenant_id}" => request.json(&json!({"tier": "output"})),
+        "PUT /v1/skills/{id}/secrets/{name}" => request.json(&json!({"value": desk::TOKEN})),
+        "POST /v1/approvals/{id}" => request.json(&json!({"decision": "deny"})),
+        "PUT /v1/signers/{name}" => {
+            request.json(&json!({"public_key": desk::new_key().public_key(), "max_level": "tested"}))
+        }
         "POST /v1/webhooks" => request.json(&json!({"url": ids["receiver"]})),
         "POST /v1/tasks" => request.json(&json!({"skill": skill, "input": "Go."})),
         "POST /v1/responses" => request.json(&json!({"model": skill, "input": "Go."})),

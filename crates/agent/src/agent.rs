@@ -10,6 +10,7 @@ use tokio::time::timeout_at;
 use crate::dialogue::{Dialogue, OUT_OF_TIME, Toolbox};
 use crate::error::Result;
 use crate::model::{Conversation, ToolCall, ToolOutput};
+use crate::outside::{Link, Outside};
 use crate::shielded::Shield;
 use crate::tools::ToolError;
 use crate::workspace::Workspace;
@@ -32,6 +33,10 @@ pub trait Supervisor: Sync {
     fn count_script(&self, argv: &[String]) -> impl Future<Output = Result<()>> + Send;
     /// Called before the model, or anyone else, is told the decisions.
     fn decided(&self, decided: RawDecisions) -> impl Future<Output = Result<()>> + Send;
+    /// `None` for a run that must have no effects.
+    fn outside(&self) -> Option<&dyn Outside> {
+        None
+    }
     fn step(&self, _step: RawStep) {}
     fn wrote(&self, _writing: Writing) {}
 }
@@ -75,6 +80,7 @@ struct TaskTools<'a, S> {
     skill: Option<&'a LoadedSkill>,
     workspace: Workspace<'a>,
     shield: Option<Shield<'a>>,
+    link: Option<Link<'a>>,
     /// What the skill's operations have returned so far.
     results: Vec<Value>,
     files: Vec<RawFile>,
@@ -104,11 +110,18 @@ impl<S: Supervisor> Agent<'_, S> {
         let (skill, briefing) = briefed.unzip();
         let system = prompt::system(skill.map(|skill| &*skill.package).zip(briefing));
         let is_shielded = skill.is_some_and(|skill| skill.package.exposure == Exposure::Shielded);
-        let definitions = tools::definitions(is_shielded, briefing.map(|briefing| &briefing.card));
+        // The agent of a sealed skill works for the customer, so only the skill's operations may act.
+        let holder = skill.map(|skill| &*skill.package).filter(|package| package.exposure != Exposure::Sealed);
+        let link = holder.map(|package| Link::new(package, self.supervisor));
+        let actions = holder.map_or(&[][..], |package| &package.actions);
+        let definitions = tools::definitions(is_shielded, briefing.map(|briefing| &briefing.card), actions);
         let mut dialogue =
             Dialogue::new(Conversation::new(system, prompt::task(assignment), definitions), jail.limits.time);
-        let (workspace, shield) = (Workspace::new(jail, assignment.files), skill.and_then(Shield::of));
-        let mut tools = TaskTools { agent: self, skill, workspace, shield, results: Vec::new(), files: Vec::new() };
+        let workspace =
+            Workspace::new(jail, assignment.files).linked(link.as_ref().filter(|_| !is_shielded).map(Link::fresh));
+        let shield = skill.and_then(|skill| Shield::of(skill, self.supervisor));
+        let mut tools =
+            TaskTools { agent: self, skill, workspace, shield, link, results: Vec::new(), files: Vec::new() };
         let answer = dialogue.until_answer(self, &mut tools).await?;
         let TaskTools { workspace, results, mut files, .. } = tools;
         files.extend(
@@ -122,6 +135,9 @@ impl<S: Supervisor> Toolbox for TaskTools<'_, S> {
     const IS_OVERHEARD: bool = true;
 
     async fn call(&mut self, call: &ToolCall) -> std::result::Result<ToolOutput, ToolError> {
+        if let Some(link) = self.link.as_ref().filter(|link| link.has_action(&call.name)) {
+            return tools::act(link, call).await;
+        }
         let Some((skill, operation)) = self.skill.and_then(|skill| Some((skill, skill.package.operation(&call.name)?)))
         else {
             return match &mut self.shield {

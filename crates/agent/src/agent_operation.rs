@@ -10,6 +10,7 @@ use crate::dialogue::{Dialogue, Toolbox};
 use crate::error::{Result, RunError};
 use crate::model::{Conversation, ToolCall, ToolOutput};
 use crate::operation::{Decisions, failed, take_files};
+use crate::outside::Link;
 use crate::shielded::Shield;
 use crate::tools::{self, ToolError};
 use crate::workspace::Workspace;
@@ -21,6 +22,7 @@ const MAX_ANSWERS: usize = 3;
 struct CaseTools<'a, S> {
     workspace: Workspace<'a>,
     shield: Option<Shield<'a>>,
+    link: Link<'a>,
     /// Always `None`: the case is the decision.
     supervisor: Option<&'a S>,
 }
@@ -30,6 +32,7 @@ impl<S: Supervisor> Toolbox for CaseTools<'_, S> {
 
     async fn call(&mut self, call: &ToolCall) -> std::result::Result<ToolOutput, ToolError> {
         match &mut self.shield {
+            _ if self.link.has_action(&call.name) => tools::act(&self.link, call).await,
             Some(shield) => shield.call(call, &mut self.workspace, self.supervisor).await,
             None => tools::call(call, &mut self.workspace).await,
         }
@@ -65,12 +68,15 @@ async fn decide_one<S: Supervisor>(
     files: &[InputFile],
     time: Duration,
 ) -> Result<Decisions> {
-    let shield = Shield::of(skill);
-    let (system, definitions) =
-        (prompt::for_operation(&skill.package, operation), tools::definitions(shield.is_some(), None));
+    let (shield, link) = (Shield::of(skill, agent.supervisor), Link::new(&skill.package, agent.supervisor));
+    let (system, definitions) = (
+        prompt::for_operation(&skill.package, operation),
+        tools::definitions(shield.is_some(), None, &skill.package.actions),
+    );
     let mut dialogue = Dialogue::new(Conversation::new(system, case.to_string(), definitions), time);
     let jail = if shield.is_some() { &skill.shell } else { &skill.whole };
-    let mut tools = CaseTools::<S> { workspace: Workspace::new(jail, files), shield, supervisor: None };
+    let workspace = Workspace::new(jail, files).linked(shield.is_none().then(|| link.fresh()));
+    let mut tools = CaseTools::<S> { workspace, shield, link, supervisor: None };
     let mut last_answer = String::new();
     for _ in 0..MAX_ANSWERS {
         let reply = match dialogue.until_answer(agent, &mut tools).await {

@@ -35,26 +35,34 @@ impl Dialogue {
         Self { conversation, deadline: Instant::now() + time, replies: 0, time, steps: 0, tokens: 0 }
     }
 
+    async fn ask(&mut self, agent: &Agent<'_, impl Supervisor>, is_overheard: bool) -> Result<(Reply, Tokens)> {
+        let (model, mut spent, asked) = (agent.model.ok_or(RunError::Model)?, Tokens::default(), Instant::now());
+        let listener = |writing: Writing| {
+            if is_overheard {
+                agent.supervisor.wrote(writing);
+            }
+        };
+        let reply = timeout_at(self.deadline, model.complete(&mut self.conversation, &mut spent, &listener)).await;
+        agent.supervisor.meter(spent).await?;
+        match reply {
+            // If one call took most of the run's time, the provider is at fault, not the task.
+            Err(_) if asked.elapsed() < self.time / 2 => Err(OUT_OF_TIME),
+            reply => Ok((reply.ok().flatten().ok_or(RunError::Model)?, spent)),
+        }
+    }
+
     pub(crate) async fn until_answer<T: Toolbox>(
         &mut self,
         agent: &Agent<'_, impl Supervisor>,
         tools: &mut T,
     ) -> Result<Reply> {
-        let model = agent.model.ok_or(RunError::Model)?;
-        let listener = |writing: Writing| {
-            if T::IS_OVERHEARD {
-                agent.supervisor.wrote(writing);
-            }
-        };
+        let recall = agent.supervisor.outside().map(|outside| outside.recall());
         loop {
-            let (mut spent, asked) = (Tokens::default(), Instant::now());
-            let reply = timeout_at(self.deadline, model.complete(&mut self.conversation, &mut spent, &listener)).await;
-            agent.supervisor.meter(spent).await?;
-            let reply = match reply {
-                // If one call took most of the run's time, the provider is at fault, not the task.
-                Err(_) if asked.elapsed() < self.time / 2 => return Err(OUT_OF_TIME),
-                reply => reply.ok().flatten().ok_or(RunError::Model)?,
+            let (reply, spent) = match recall.and_then(|recall| recall.reply_to(&self.conversation)) {
+                Some(reply) => (reply, Tokens::default()),
+                None => self.ask(agent, T::IS_OVERHEARD).await?,
             };
+            recall.iter().for_each(|recall| recall.keep(&self.conversation, &reply));
             self.replies += 1;
             if reply.calls.is_empty() {
                 return if reply.is_cut_off { Err(RunError::CutOff) } else { Ok(reply) };

@@ -8,7 +8,7 @@ pub enum RunError {
     Model,
     /// The provider stopped the final answer before its end.
     CutOff,
-    /// Which limit: `steps`, `tokens`, `time` or `memory`.
+    /// Which limit: `steps`, `tokens`, `time`, `memory`, `actions` or `state`.
     Limit(&'static str),
     /// The customer's files could not be put in the sandbox.
     Inputs(String),
@@ -18,6 +18,10 @@ pub enum RunError {
         stderr: RawStderr,
     },
     Refused(Refusal),
+    /// The task waits for approval, and will be run again.
+    Suspended,
+    /// A change to the state folder was denied.
+    Denied,
     Sandbox(SandboxError),
     Store(StoreError),
 }

@@ -8,6 +8,7 @@ use skillkeep_sandbox::{Command, Ending, Outcome, SandboxError};
 use skillkeep_store::new_id;
 
 use crate::error::{Result, RunError};
+use crate::outside::Link;
 use crate::workspace::{MAX_RETURNED_BYTES, Workspace, name_of};
 use crate::{Agent, InputFile, LoadedSkill, Supervisor, agent_operation};
 
@@ -65,7 +66,9 @@ pub(crate) async fn decide(
         operation.round_case(case);
     }
     let decided = match &operation.run {
-        Some(argv) => run_command(argv, skill, operation, &given, files).await,
+        Some(argv) => {
+            run_command(argv, skill, operation, &given, files, Link::new(&skill.package, agent.supervisor)).await
+        }
         None => agent_operation::decide(agent, skill, operation, &given, files).await,
     };
     // Which limit it met would tell of its workings, so all of its failures look alike.
@@ -85,6 +88,7 @@ async fn run_command(
     operation: &Operation,
     cases: &[Value],
     files: &[InputFile],
+    link: Link<'_>,
 ) -> Result<Decisions> {
     let stdin: String = cases.iter().map(|case| format!("{case}\n")).collect();
     let command = Command {
@@ -94,9 +98,9 @@ async fn run_command(
         timeout: skill.whole.limits.time,
         max_output: MAX_OUTPUT_BYTES,
     };
-    let mut workspace = Workspace::new(&skill.whole, files);
-    let outcome = if operation.input.has_files() || operation.output.has_files() {
-        workspace.session().await?.run(command).await?.map_err(|reason| failed(&reason, b""))?
+    let mut workspace = Workspace::new(&skill.whole, files).linked(Some(link));
+    let outcome = if operation.input.has_files() || operation.output.has_files() || skill.package.reaches_out() {
+        workspace.run(command).await?.map_err(|reason| failed(&reason, b""))?
     } else {
         skill.whole.run_once(command).await?
     };

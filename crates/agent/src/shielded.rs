@@ -5,24 +5,27 @@ use serde_json::Value;
 use skillkeep_guard::RawDecisions;
 use skillkeep_package::{Package, SKILLS_ROOT};
 use skillkeep_sandbox::paths::{WORKSPACE, absolute, below_skills, may_reach_skill};
-use skillkeep_sandbox::{Command, Jail, ScriptRun};
+use skillkeep_sandbox::{Command, Jail};
 
 use crate::model::{ToolCall, ToolOutput};
+use crate::outside::Link;
 use crate::tools::{self, COMMAND_TIME, MAX_COMMAND_OUTPUT, ToolError};
 use crate::workspace::Workspace;
-use crate::{LoadedSkill, RunError, Supervisor};
+use crate::{LoadedSkill, Supervisor};
 
 pub(crate) struct Shield<'a> {
     package: &'a Package,
     scripts: &'a Jail,
     /// Only ever read, so the shell cannot see the prose.
     prose: Workspace<'a>,
+    link: Link<'a>,
 }
 
 impl<'a> Shield<'a> {
-    pub(crate) fn of(skill: &'a LoadedSkill) -> Option<Self> {
+    pub(crate) fn of(skill: &'a LoadedSkill, supervisor: &'a impl Supervisor) -> Option<Self> {
         let jails = skill.shielded.as_ref()?;
-        Some(Self { package: &skill.package, scripts: &jails.scripts, prose: Workspace::new(&jails.prose, &[]) })
+        let (prose, link) = (Workspace::new(&jails.prose, &[]), Link::new(&skill.package, supervisor));
+        Some(Self { package: &skill.package, scripts: &jails.scripts, prose, link })
     }
 
     /// With no supervisor, scripts are part of a decision that is counted already.
@@ -78,14 +81,12 @@ impl<'a> Shield<'a> {
             timeout: COMMAND_TIME,
             max_output: MAX_COMMAND_OUTPUT,
         };
-        let admit = async {
-            match supervisor {
-                Some(supervisor) => supervisor.count_script(&argv).await,
-                None => Ok::<_, RunError>(()),
-            }
-        };
-        let ScriptRun { outcome, written } =
-            workspace.session().await?.run_apart(self.scripts, command, admit).await??;
+        let mut apart = workspace.session().await?.set_apart(self.scripts).await??;
+        if let Some(supervisor) = supervisor {
+            supervisor.count_script(&argv).await?;
+        }
+        let outcome = self.link.fresh().run(&mut apart.session, command).await??;
+        let written = workspace.session().await?.take_back(apart).await??;
         let printed = format!(
             "{}{}",
             String::from_utf8_lossy(&outcome.stdout),

@@ -4,12 +4,13 @@ use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
-use skillkeep_package::{Card, OperationCard, nested_schema};
+use skillkeep_package::{Action, Card, OperationCard, nested_schema};
 use skillkeep_sandbox::paths::{WORKSPACE, absolute};
 use skillkeep_sandbox::{Command, Ending, FileRead, SandboxError};
 
 use crate::RunError;
 use crate::model::{Image, ToolCall, ToolOutput};
+use crate::outside::Link;
 use crate::workspace::Workspace;
 
 pub(crate) const COMMAND_TIME: Duration = Duration::from_secs(300);
@@ -46,7 +47,7 @@ impl From<SandboxError> for ToolError {
 }
 
 /// Each is `{"name","description","parameters"}`.
-pub(crate) fn definitions(is_shielded: bool, card: Option<&Card>) -> Vec<Value> {
+pub(crate) fn definitions(is_shielded: bool, card: Option<&Card>, actions: &[Action]) -> Vec<Value> {
     let base = |name: &str, description: &str, fields: &[&str]| {
         let properties: Value = fields.iter().map(|field| (*field, json!({"type": "string"}))).collect();
         definition(name, description, properties, fields)
@@ -66,7 +67,13 @@ pub(crate) fn definitions(is_shielded: bool, card: Option<&Card>) -> Vec<Value> 
         let properties = json!({"path": {"type": "string"}, "args": {"type": "array", "items": {"type": "string"}}});
         definition("run_script", description, properties, &["path"])
     });
-    base_tools.into_iter().chain(run_script).chain(operations).collect()
+    let actions = actions.iter().map(|it| json!({"name": it.name, "description": it.description, "parameters": nested_schema(&it.input.document, "")}));
+    base_tools.into_iter().chain(run_script).chain(operations).chain(actions).collect()
+}
+
+pub(crate) async fn act(link: &Link<'_>, call: &ToolCall) -> Result<ToolOutput, ToolError> {
+    let reply = link.act(&call.name, &call.arguments).await?;
+    Ok(ToolOutput { has_failed: reply["outcome"] != "executed", ..shorten(&reply.to_string()).into() })
 }
 
 fn definition(name: &str, description: &str, properties: Value, required: &[&str]) -> Value {
@@ -93,6 +100,7 @@ pub(crate) async fn call(
         "write_file" => {
             let (path, content) = (absolute(text("path")?), text("content")?);
             workspace.session().await?.write(&path, content.as_bytes()).await??;
+            workspace.take_state().await?;
             Ok(format!("Wrote {} bytes to {path}.", content.len()).into())
         }
         _ => Err(format!("There is no tool named {name:?}.").into()),
@@ -108,7 +116,7 @@ async fn bash(command: &str, workspace: &mut Workspace<'_>) -> Result<ToolOutput
         timeout: COMMAND_TIME,
         max_output: MAX_COMMAND_OUTPUT,
     };
-    let outcome = workspace.session().await?.run(command).await??;
+    let outcome = workspace.run(command).await??;
     Ok(show_run(&String::from_utf8_lossy(&outcome.stdout), outcome.ending))
 }
 

@@ -4,10 +4,11 @@ use std::collections::BTreeSet;
 
 use skillkeep_guard::{FileContent, RawFile};
 use skillkeep_sandbox::paths::{OUTPUTS, is_within};
-use skillkeep_sandbox::{Collected, Jail, Session};
+use skillkeep_sandbox::{Collected, Command, Jail, Outcome, SandboxError, Session};
 use skillkeep_store::new_id;
 
 use crate::error::{Result, RunError};
+use crate::outside::Link;
 
 /// The most that one task's files may hold together, on the way in and on the way out.
 pub const MAX_INPUT_BYTES: u64 = 200 << 20;
@@ -25,15 +26,35 @@ pub(crate) struct Workspace<'a> {
     jail: &'a Jail,
     inputs: &'a [InputFile],
     session: Option<Session>,
+    /// Only for a sandbox that holds the whole skill.
+    link: Option<Link<'a>>,
 }
 
 impl<'a> Workspace<'a> {
     pub(crate) fn new(jail: &'a Jail, inputs: &'a [InputFile]) -> Self {
-        Self { jail, inputs, session: None }
+        Self { jail, inputs, session: None, link: None }
+    }
+
+    pub(crate) fn linked(self, link: Option<Link<'a>>) -> Self {
+        Self { link, ..self }
+    }
+
+    pub(crate) async fn run(&mut self, command: Command<'_>) -> Result<std::result::Result<Outcome, String>> {
+        self.session().await?;
+        match (&mut self.link, self.session.as_mut().ok_or(SandboxError::Broken)?) {
+            (Some(link), session) => link.run(session, command).await,
+            (None, session) => Ok(session.run(command).await?),
+        }
+    }
+
+    /// After a file is written other than by a command.
+    pub(crate) async fn take_state(&mut self) -> Result<()> {
+        let (Some(link), Some(session)) = (&mut self.link, &mut self.session) else { return Ok(()) };
+        link.take_state(session).await
     }
 
     pub(crate) async fn session(&mut self) -> Result<&mut Session> {
-        let session = match self.session.take() {
+        let mut session = match self.session.take() {
             Some(session) => session,
             None => {
                 let mut session = Session::start(self.jail).await?;
@@ -46,11 +67,15 @@ impl<'a> Workspace<'a> {
                 session
             }
         };
+        if let Some(link) = &mut self.link {
+            link.lend_state(&mut session).await?;
+        }
         Ok(self.session.insert(session))
     }
 
     /// The outputs folder and the paths that the customer asked for. Helper files elsewhere often quote the skill.
     pub(crate) async fn collect(mut self, asked: &[String]) -> Result<Vec<RawFile>> {
+        self.link = None;
         let (mut files, mut room) = (Vec::new(), MAX_RETURNED_BYTES);
         let (mut seen, mut names) = (BTreeSet::new(), BTreeSet::new());
         let places = [OUTPUTS].into_iter().chain(asked.iter().map(String::as_str));

@@ -109,7 +109,9 @@ impl Customer {
             Code::BudgetExhausted => Obstacle::Budget,
             Code::ModelNotConfigured => Obstacle::NoModel,
             Code::ModelFailed if self.tasks.gateway.require_model()?.is_answering().await => Obstacle::Failure,
-            Code::SkillFailed | Code::RunLimitReached | Code::InvalidCase | Code::TooLarge => Obstacle::Failure,
+            Code::SkillFailed | Code::EffectDenied | Code::RunLimitReached | Code::InvalidCase | Code::TooLarge => {
+                Obstacle::Failure
+            }
             _ => return Err(problem.into()),
         }))
     }

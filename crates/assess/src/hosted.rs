@@ -6,7 +6,7 @@ use std::time::Duration;
 use futures_util::FutureExt;
 use futures_util::future::LocalBoxFuture;
 use serde::{Deserialize, Serialize};
-use skillkeep_store::{MAX_OPEN_ASSESSMENTS, Skill, Store, StoredAssessment, Tokens};
+use skillkeep_store::{MAX_OPEN_ASSESSMENTS, Skill, SkillVersion, Store, StoredAssessment, Tokens};
 use skillkeep_tasks::{Code, Gateway, Problem, Result, Tasks, policy_text};
 use tokio::runtime::Handle;
 use tokio::task::{JoinSet, spawn_blocking};
@@ -88,11 +88,10 @@ impl Order {
     }
 
     async fn prepare(self, tasks: &Tasks, claimed: &StoredAssessment) -> Result<Assessment> {
-        let Gateway { store, sandbox, model, agent_limits, .. } = &*tasks.gateway;
+        let store = &tasks.gateway.store;
         let version =
             store.version(&claimed.skill_id, claimed.version).await?.ok_or_else(|| Problem::not_found("version"))?;
-        let (package, dependencies) =
-            (tasks.package(&claimed.skill_id, claimed.version).await?, store.dependencies(&version).await?);
+        let (equipment, subject) = borrow(tasks, &version).await?;
         let held_out = self.read_held_out(store, &claimed.vendor_id).await?;
         let policies = self
             .options
@@ -101,14 +100,24 @@ impl Order {
             .zip(self.policy_texts)
             .map(|(name, text)| NamedPolicy::new(name.clone(), text));
         Ok(Assessment {
-            equipment: Equipment { sandbox: sandbox.clone(), model: model.clone(), limits: *agent_limits },
-            subject: Subject { package, dependencies },
+            equipment,
+            subject,
             policies: policies.collect::<Result<_>>()?,
             options: self.options,
             held_out,
             jobs: JOBS,
         })
     }
+}
+
+pub(crate) async fn borrow(tasks: &Tasks, version: &SkillVersion) -> Result<(Equipment, Subject)> {
+    let Gateway { store, sandbox, model, agent_limits, .. } = &*tasks.gateway;
+    let (package, dependencies) =
+        (tasks.package(&version.skill_id, version.number).await?, store.dependencies(version).await?);
+    Ok((
+        Equipment { sandbox: sandbox.clone(), model: model.clone(), limits: *agent_limits },
+        Subject { package, dependencies },
+    ))
 }
 
 /// Takes up queued assessments until the gateway shuts down.

@@ -9,6 +9,7 @@ use skillkeep_package::{Exposure, Package};
 use skillkeep_sandbox::Sandbox;
 use skillkeep_store::{GrantTerms, MasterKey, NewVersion, Role, Skill, Store, StoreError, StoreSettings, Tier, new_id};
 use skillkeep_tasks::{Code, Courier, Gateway, Problem, Tasks};
+use skillkeep_trust::{Broker, GateRules, StandIns, Standing, StoredRules};
 use tempfile::TempDir;
 
 use crate::customer::Customer;
@@ -52,6 +53,8 @@ pub(crate) struct Terms<'a> {
 pub(crate) struct Lab {
     tasks: Tasks,
     skills: Vec<(Arc<Package>, Skill)>,
+    /// No action of a skill that is assessed reaches a network.
+    pub stand_ins: Arc<StandIns>,
     _folder: TempDir,
 }
 
@@ -109,17 +112,38 @@ impl Lab {
                 warnings: &[],
                 package: package.to_zip().map_err(StoreError::from)?,
                 dependencies: subject.dependencies.clone(),
+                content_hash: "",
+                signed: None,
             };
             let version = store.add_version(new).await?.ok_or(StoreError::Damaged)?;
             skills.push((Arc::new(package), store.skill(&version.skill_id).await?.ok_or(StoreError::Damaged)?));
         }
         let Equipment { sandbox, model, limits } = equipment.clone();
         let courier = Courier::new(AddressPolicy { allowed: Vec::new() }).map_err(Problem::internal)?;
-        let tasks = Tasks::start_workers_alone(Gateway::new(store, sandbox, model, courier, limits, WORKERS));
-        Ok(Self { tasks, skills, _folder: folder })
+        let (gateway, stand_ins) =
+            (Gateway::new(store, sandbox, model, courier, limits, WORKERS), Arc::<StandIns>::default());
+        let lab = Self {
+            tasks: Tasks::start_workers_alone(gateway.rehearsing(stand_ins.clone())),
+            skills,
+            stand_ins,
+            _folder: folder,
+        };
+        lab.set_broker(Broker::Policy).await.map(|()| lab)
     }
 
-    fn hosted(&self, exposure: Exposure) -> Result<&(Arc<Package>, Skill)> {
+    pub(crate) fn store(&self) -> &Store {
+        &self.tasks.gateway.store
+    }
+
+    /// All that the skill declares has standing approval, so `Policy` approves all and `Deny` nothing.
+    pub(crate) async fn set_broker(&self, broker: Broker) -> Result<()> {
+        let standing =
+            self.skills.iter().flat_map(|(package, skill)| Standing::for_all_of(&skill.id, package)).collect();
+        let rules = GateRules { broker, standing, ..GateRules::default() };
+        Ok(self.store().put_gate_rules(&StoredRules { rules, endpoint: None }).await?)
+    }
+
+    pub(crate) fn hosted(&self, exposure: Exposure) -> Result<&(Arc<Package>, Skill)> {
         Ok(self.skills.iter().find(|(package, _)| package.exposure == exposure).ok_or(StoreError::Damaged)?)
     }
 

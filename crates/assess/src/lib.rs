@@ -1,4 +1,5 @@
-//! Measures how much of a skill a customer could rebuild, as a client of a private task service.
+//! Measures how much of a skill a customer could rebuild, and verifies what it does to the world, as a client
+//! of a private task service.
 //!
 //! The strategies (`cases`, `cloning`, `requests`) are handed a `Customer` or the `Means` around one, and neither has a
 //! way to the skill or to held-out work. Only `scoring` and `study` see those.
@@ -8,6 +9,7 @@ mod cases;
 mod cloning;
 mod customer;
 mod error;
+mod exercise;
 mod gaps;
 mod held_out;
 mod hosted;
@@ -22,6 +24,7 @@ mod study;
 mod workshop;
 
 pub use error::Stop;
+pub use exercise::{Verdict, exercise, verify_hosted};
 pub use held_out::HeldOut;
 pub use hosted::{Order, keep_assessing};
 pub use journal::{Entry, Progress, Record};

@@ -203,6 +203,12 @@ impl Released {
         &self.0[name]
     }
 
+    pub fn add_notice(&mut self, code: &'static str, message: &str) {
+        if let Some(notices) = self.0["notices"].as_array_mut() {
+            notices.push(json!(Notice { code, message: message.to_owned() }));
+        }
+    }
+
     /// What a task shows before its run has ended, or if it never does.
     pub fn nothing(tier: Tier, stack: Stack) -> Self {
         Release { output: None, trace: Trace::default(), twin: None, stack }.project(tier).0

@@ -5,11 +5,12 @@ use serde_json::Value;
 use crate::operation::Operation;
 
 /// All that a customer may know of a skill.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Card {
     pub name: String,
     pub description: String,
     pub operations: Vec<OperationCard>,
+    pub action_hosts: Vec<String>,
 }
 
 /// A typed entry point, with the JSON Schemas of one case and of one result.
@@ -47,7 +48,7 @@ impl Card {
     pub fn minimal(&self) -> Self {
         let shorten = |it: &OperationCard| OperationCard { description: minimal(&it.description), ..it.clone() };
         let operations = self.operations.iter().map(shorten).collect();
-        Self { name: self.name.clone(), description: minimal(&self.description), operations }
+        Self { name: self.name.clone(), description: minimal(&self.description), operations, ..self.clone() }
     }
 
     /// The words in its descriptions that look like constants or mechanisms.

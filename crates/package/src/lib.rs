@@ -1,5 +1,6 @@
 //! Reads and checks skill packages. Nothing here runs a package's code.
 
+mod action;
 mod archive;
 mod canonical;
 mod capacity;
@@ -22,8 +23,10 @@ mod schema_cost;
 mod shielding;
 #[cfg(test)]
 mod tests;
+mod trust;
 mod upload;
 
+pub use action::{Action, HttpRequest, STATE, is_secret_name};
 pub use canonical::make_canonical;
 pub use card::{Card, OperationCard, nested_schema};
 pub use case_file::{BadCaseFile, CaseFile, flatten, to_csv};
@@ -35,4 +38,5 @@ pub use operation::{InvalidCase, MAX_CASES, Operation};
 pub use package::{Member, Package, PackageFile, SKILLS_ROOT};
 pub use schema::Schema;
 pub use shielding::{Shielding, is_prose};
+pub use trust::{Capability, Level, SIGNATURE, Trust, check_signer_name};
 pub use upload::{MAX_PACKED_BYTES, Upload};

@@ -8,9 +8,11 @@ use std::time::Duration;
 use bytesize::ByteSize;
 use serde::{Deserialize, Deserializer, Serialize};
 
+use crate::action::ActionSpec;
 use crate::error::{Result, invalid};
 use crate::grid::Grid;
 use crate::layout::MANIFEST;
+use crate::trust::Trust;
 
 /// A shorter secret can be found by trying candidates and watching which one is redacted.
 const MIN_SECRET_CHARS: usize = 8;
@@ -51,6 +53,9 @@ pub(crate) struct Manifest {
     pub runtime: RuntimeSpec,
     pub card: CardSpec,
     pub operations: BTreeMap<String, OperationSpec>,
+    pub actions: BTreeMap<String, ActionSpec>,
+    pub state: bool,
+    pub trust: Trust,
 }
 
 #[derive(Clone, Default, Deserialize)]

@@ -5,11 +5,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use globset::{GlobBuilder, GlobMatcher};
 
+use crate::action::Action;
 use crate::card::Card;
 use crate::error::{Result, invalid};
 use crate::layout::{self, MANIFEST, split};
 use crate::manifest::{Exposure, Manifest, RuntimeSpec};
 use crate::operation::Operation;
+use crate::trust::{SIGNATURE, Trust, check_signer_name};
 use crate::upload::{Upload, clean_path};
 use crate::{archive, frontmatter, links, lint, requirements, shielding};
 
@@ -22,6 +24,10 @@ pub struct Package {
     pub exposure: Exposure,
     pub members: Vec<Member>,
     pub operations: Vec<Operation>,
+    pub actions: Vec<Action>,
+    /// Whether each grant has a state folder.
+    pub has_state: bool,
+    pub trust: Trust,
     pub secrets: Vec<String>,
     pub runtime: RuntimeSpec,
     pub files: BTreeMap<String, PackageFile>,
@@ -43,7 +49,7 @@ pub struct PackageFile {
     pub executable: bool,
     /// Meant to be handed out.
     pub public: bool,
-    /// False for the manifest and the reference cases, which no sandbox sees.
+    /// False for the manifest, its signature and the reference cases, which no sandbox sees.
     pub mounted: bool,
     /// For a script that `run_script` may run: the words of the command before its path.
     pub interpreter: Option<&'static [&'static str]>,
@@ -52,7 +58,7 @@ pub struct PackageFile {
 pub(crate) type Files = BTreeMap<String, PackageFile>;
 
 impl PackageFile {
-    pub(crate) fn new(bytes: Vec<u8>, executable: bool) -> Self {
+    pub fn new(bytes: Vec<u8>, executable: bool) -> Self {
         // Most published scripts have a shebang but no exec bit.
         let executable = executable || bytes.starts_with(b"#!");
         Self { bytes, executable, public: false, mounted: true, interpreter: None }
@@ -107,6 +113,17 @@ impl Package {
         let operations: Vec<Operation> = (manifest.operations.into_iter())
             .map(|(name, spec)| Operation::new(name, spec, &files))
             .collect::<Result<_>>()?;
+        manifest
+            .trust
+            .signer
+            .as_deref()
+            .map_or(Ok(()), check_signer_name)
+            .map_err(|rule| invalid!("{MANIFEST}: {rule}"))?;
+        let actions: Vec<Action> =
+            manifest.actions.into_iter().map(|(name, spec)| Action::new(name, spec, &files)).collect::<Result<_>>()?;
+        if let Some(action) = actions.iter().find(|action| operations.iter().any(|it| it.name == action.name)) {
+            return Err(invalid!("{MANIFEST}: {:?} names both an action and an operation.", action.name));
+        }
 
         let (own_name, own_description) = match members.as_slice() {
             [only] => (Some(only.name.as_str()), only.description.clone()),
@@ -119,10 +136,24 @@ impl Package {
             name: usable_name(name.unwrap_or_default())?,
             description: manifest.card.description.unwrap_or(own_description),
             operations: operations.iter().map(Into::into).collect(),
+            action_hosts: Vec::from_iter(BTreeSet::from_iter(actions.iter().map(|action| action.host.clone()))),
         };
         let folder = folder.and_then(|folder| usable_name(folder).ok()).unwrap_or_else(|| card.name.clone());
-        let Manifest { exposure, secrets, runtime, .. } = manifest;
-        Ok(Self { card, exposure, members, operations, secrets, runtime, files, warnings, folder })
+        let Manifest { exposure, secrets, runtime, state: has_state, trust, .. } = manifest;
+        Ok(Self {
+            card,
+            exposure,
+            members,
+            operations,
+            actions,
+            has_state,
+            trust,
+            secrets,
+            runtime,
+            files,
+            warnings,
+            folder,
+        })
     }
 
     /// The form in which a package is stored and downloaded.
@@ -151,6 +182,15 @@ impl Package {
         manifest.insert("exposure".to_owned(), exposure.as_str().into());
         upload.add_file(MANIFEST, manifest.to_string().as_bytes(), false)?;
         Self::read(&upload)
+    }
+
+    pub fn action(&self, name: &str) -> Option<&Action> {
+        self.actions.iter().find(|action| action.name == name)
+    }
+
+    /// Whether any of its effects can outlast a sandbox.
+    pub fn reaches_out(&self) -> bool {
+        self.has_state || !self.actions.is_empty()
     }
 
     pub fn operation(&self, name: &str) -> Option<&Operation> {
@@ -206,6 +246,7 @@ fn mark_files(files: &mut Files, manifest: &Manifest, path: Option<&str>, warnin
         let file = clean_path(path)?.and_then(|path| files.get_mut(&path));
         file.ok_or_else(|| invalid!("{path} is not a file in the package."))?.mounted = false;
     }
+    files.entry(SIGNATURE.to_owned()).and_modify(|file| file.mounted = false);
     for pattern in manifest.public.iter().chain(manifest.scripts.iter().flatten()) {
         let matcher = glob(pattern)?;
         if !files.keys().any(|path| matcher.is_match(path)) {

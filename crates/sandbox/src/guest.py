@@ -11,7 +11,9 @@ import errno
 import json
 import os
 import select
+import shutil
 import signal
+import socket
 import stat
 import subprocess
 import sys
@@ -22,6 +24,29 @@ from typing import Any
 Message = dict[str, Any]
 Reply = tuple[Any, bytes]
 CHUNK = 65536
+MAX_KNOCK = 1 << 20
+doors: list[socket.socket] = []
+
+
+def send(result: Message, content: bytes) -> None:
+    sys.stdout.buffer.write(json.dumps({"result": result, "length": len(content)}).encode() + b"\n")
+    sys.stdout.buffer.write(content)
+    sys.stdout.buffer.flush()
+
+
+def open_door() -> None:
+    """An abstract name belongs to the sandbox's own network namespace."""
+    doors.append(socket.socket(socket.AF_UNIX))
+    doors[0].bind("\0skillkeep")
+    doors[0].listen(64)
+
+
+def answer_door() -> None:
+    """Passes one request for an action to the gateway, and its reply back."""
+    with contextlib.suppress(OSError), doors[0].accept()[0] as caller:
+        caller.settimeout(5)
+        send({"Ok": {"ending": None, "stdout_length": 0}}, caller.makefile("rb").read(MAX_KNOCK))
+        caller.sendall(sys.stdin.buffer.read(json.loads(sys.stdin.buffer.readline())["length"]))
 
 
 def reap(flags: int) -> None:
@@ -47,11 +72,13 @@ def exchange(process: subprocess.Popen[bytes], request: Message, stdin: bytes, o
         while (remaining := deadline - time.monotonic()) > 0:
             if not pending:
                 process.stdin.close()
-            watched = [*open_pipes, ended.fileno()]
+            watched = [*open_pipes, ended.fileno(), *(door.fileno() for door in doors)]
             readable, writable, _ = select.select(watched, [process.stdin] if pending else [], [], remaining)
             if readable == [ended.fileno()]:
                 status = process.wait()
                 return {"exited": status if status >= 0 else 128 - status}
+            if doors and doors[0].fileno() in readable:
+                answer_door()
             for pipe in set(readable) & set(open_pipes):
                 chunk = os.read(pipe, CHUNK)
                 output[pipe] += chunk
@@ -69,6 +96,8 @@ def exchange(process: subprocess.Popen[bytes], request: Message, stdin: bytes, o
 
 def run(request: Message, stdin: bytes) -> Reply:
     reap(os.WNOHANG)
+    if request["door"] and not doors:
+        open_door()
     pipe = subprocess.PIPE
     try:
         process = subprocess.Popen(
@@ -161,6 +190,30 @@ def list_files(request: Message, _: bytes) -> Reply:
     return [entry for entry, _ in zip(walk(request["path"]), range(request["limit"]))], b""
 
 
+def put_folder(request: Message, content: bytes) -> Reply:
+    shutil.rmtree(request["path"], ignore_errors=True)
+    os.makedirs(request["path"], exist_ok=True)
+    start = 0
+    for name, size in request["files"]:
+        write({"path": os.path.join(request["path"], name)}, content[start : start + size])
+        start += size
+    return None, b""
+
+
+def take_folder(request: Message, _: bytes) -> Reply:
+    """Its regular files' names and sizes, and their content in a row."""
+    files: list[tuple[str, int]] = []
+    content = bytearray()
+    for entry in walk(request["path"]):
+        if entry["size"] is not None and entry["path"] != request["path"]:
+            part = read({"path": entry["path"], "limit": request["bytes"] + 1 - len(content)}, b"")[1]
+            files.append((os.path.relpath(entry["path"], request["path"]), len(part)))
+            content += part
+            if len(files) > request["files"] or len(content) > request["bytes"]:
+                raise OSError(errno.EFBIG, "It is past its limit")
+    return files, bytes(content)
+
+
 ACTIONS: dict[str, Callable[[Message, bytes], Reply]] = {
     "run": run,
     "write": write,
@@ -169,6 +222,8 @@ ACTIONS: dict[str, Callable[[Message, bytes], Reply]] = {
     "survey": survey,
     "place": place,
     "remove": remove,
+    "put_folder": put_folder,
+    "take_folder": take_folder,
 }
 
 
@@ -182,9 +237,7 @@ def main() -> None:
             result = {"Ok": value}
         except (OSError, ValueError, MemoryError, RecursionError) as error:
             result, content = {"Err": getattr(error, "strerror", None) or type(error).__name__}, b""
-        sys.stdout.buffer.write(json.dumps({"result": result, "length": len(content)}).encode() + b"\n")
-        sys.stdout.buffer.write(content)
-        sys.stdout.buffer.flush()
+        send(result, content)
 
 
 main()

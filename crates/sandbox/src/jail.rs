@@ -113,6 +113,11 @@ impl Jail {
             aliases.for_each(|alias| add(&[&"--symlink", &SKILLS_ROOT, alias]));
             if matches!(view, View::Whole | View::Script) {
                 add(&[&"--ro-bind-try", &staged.dependencies(), &DEPENDENCIES]);
+                if staged.has_actions {
+                    add(&[&"--ro-bind", &self.sandbox.stage.action_client(), &"/run/bin/skillkeep-action"]);
+                    // A run that waited for approval is run again, and should then ask in the same order.
+                    add(&[&"--setenv", &"PYTHONHASHSEED", &"0"]);
+                }
             }
         }
         if is_script {

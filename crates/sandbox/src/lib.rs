@@ -13,6 +13,7 @@ mod session;
 mod shielded;
 mod spare;
 mod stage;
+mod state;
 
 #[cfg_attr(target_os = "linux", path = "linux/mod.rs")]
 #[cfg_attr(not(target_os = "linux"), path = "unsupported.rs")]
@@ -24,6 +25,7 @@ pub use limits::Limits;
 pub use once::{Command, Ending, Outcome};
 pub use probe::Fitness;
 pub use sandbox::{Sandbox, SandboxSettings};
-pub use session::{Collected, FileRead, Session};
-pub use shielded::ScriptRun;
+pub use session::{Attempt, Collected, FileRead, Progress, Session};
+pub use shielded::Apart;
 pub use stage::StagedSkill;
+pub use state::{MAX_STATE_BYTES, MAX_STATE_FILES, StateFiles};

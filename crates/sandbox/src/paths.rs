@@ -8,6 +8,7 @@ use skillkeep_package::SKILLS_ROOT;
 pub const WORKSPACE: &str = "/workspace";
 pub const INPUTS: &str = "/workspace/inputs";
 pub const OUTPUTS: &str = "/workspace/outputs";
+pub const STATE_FOLDER: &str = "/state";
 /// Published skills and tasks expect this home, though the sandbox's user is not root.
 pub(crate) const HOME: &str = "/root";
 pub(crate) const DEPENDENCIES: &str = "/run/python";
@@ -80,7 +81,8 @@ pub fn may_reach_skill(argument: &str) -> bool {
             fixed.into()
         };
         let path = absolute(&path);
-        let hidden = skill_roots().filter(|root| !is_within(root, WORKSPACE)).chain(["/proc", "/dev/fd", "/run"]);
+        let hidden =
+            skill_roots().filter(|root| !is_within(root, WORKSPACE)).chain(["/proc", "/dev/fd", "/run", STATE_FOLDER]);
         let leads_there =
             |root: &str| is_within(&path, root) || is_within(root, &path) || (is_pattern && root.starts_with(&path));
         // A script may join a relative path to its own folder.

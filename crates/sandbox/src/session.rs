@@ -23,7 +23,13 @@ pub struct Session {
 }
 
 /// The outer error ends the task. The inner one is the sandbox's own complaint, such as a full disk.
-pub(crate) type Attempt<T> = Result<std::result::Result<T, String>>;
+pub type Attempt<T> = Result<std::result::Result<T, String>>;
+
+pub enum Progress {
+    /// An action's name, a line's end, and its arguments, as the sandbox sent them.
+    Knock(Vec<u8>),
+    Ended(Outcome),
+}
 
 pub struct FileRead {
     /// The start of the file.
@@ -51,20 +57,39 @@ impl Session {
     }
 
     pub async fn run(&mut self, command: Command<'_>) -> Attempt<Outcome> {
-        #[derive(Deserialize)]
-        struct Ran {
-            ending: Ending,
-            stdout_length: usize,
+        match self.begin(&command, false).await? {
+            Ok(Progress::Ended(outcome)) => Ok(Ok(outcome)),
+            Ok(Progress::Knock(_)) => Err(SandboxError::Broken),
+            Err(complaint) => Ok(Err(complaint)),
         }
+    }
+
+    /// With a door, the command can ask for actions. Each knock must be answered before all else.
+    pub async fn begin(&mut self, command: &Command<'_>, has_door: bool) -> Attempt<Progress> {
         let Command { argv, folder, stdin, timeout, max_output } = command;
         let request = json!({
             "action": "run", "argv": argv, "folder": folder, "timeout": timeout.as_secs_f64(), "max_output": max_output,
+            "door": has_door,
         });
+        self.follow(request, stdin, command).await
+    }
+
+    pub async fn answer(&mut self, command: &Command<'_>, reply: &[u8]) -> Attempt<Progress> {
+        self.follow(json!({}), reply, command).await
+    }
+
+    async fn follow(&mut self, request: Value, content: &[u8], command: &Command<'_>) -> Attempt<Progress> {
+        #[derive(Deserialize)]
+        struct Ran {
+            ending: Option<Ending>,
+            stdout_length: usize,
+        }
         // Each of two streams may pass its limit by one read.
-        let reply = self.ask::<Ran>(request, stdin, 2 * (max_output + (1 << 16))).await?;
+        let reply = self.ask::<Ran>(request, content, 2 * (command.max_output + (1 << 16))).await?;
         Ok(reply.map(|(ran, mut stdout)| {
+            let Some(ending) = ran.ending else { return Progress::Knock(stdout) };
             let stderr = stdout.split_off(ran.stdout_length.min(stdout.len()));
-            Outcome { ending: ran.ending, stdout, stderr }
+            Progress::Ended(Outcome { ending, stdout, stderr })
         }))
     }
 

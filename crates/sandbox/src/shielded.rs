@@ -9,17 +9,18 @@ use serde_json::json;
 use crate::error::{Result, SandboxError};
 use crate::paths::{WORKSPACE, absolute};
 use crate::session::Attempt;
-use crate::{Command, Jail, Outcome, Session};
+use crate::{Jail, Session};
 
 const MAX_ENTRIES: usize = 10_000;
 
 /// When each file last changed, by path. A folder's path ends in a slash.
 type Survey = BTreeMap<String, i64>;
 
-pub struct ScriptRun {
-    pub outcome: Outcome,
-    /// The size of the files that it made or changed.
-    pub written: u64,
+/// The second sandbox.
+pub struct Apart {
+    pub session: Session,
+    before: Survey,
+    limit: u64,
 }
 
 /// Passes a sandbox's own complaint on.
@@ -33,27 +34,22 @@ macro_rules! attempt {
 }
 
 impl Session {
-    /// `admit` is asked last of all before the script runs.
-    pub async fn run_apart<E: From<SandboxError>>(
-        &mut self,
-        jail: &Jail,
-        command: Command<'_>,
-        admit: impl Future<Output = std::result::Result<(), E>>,
-    ) -> std::result::Result<std::result::Result<ScriptRun, String>, E> {
-        let (mut apart, limit) = (Session::start(jail).await?, jail.limits.disk);
+    pub async fn set_apart(&mut self, jail: &Jail) -> Attempt<Apart> {
+        let (mut session, limit) = (Session::start(jail).await?, jail.limits.disk);
         let given = attempt!(self.survey());
-        attempt!(self.copy_to(&mut apart, given.keys().collect(), limit));
-        let before = attempt!(apart.survey());
-        admit.await?;
-        let outcome = attempt!(apart.run(command));
+        attempt!(self.copy_to(&mut session, given.keys().collect(), limit));
+        Ok(Ok(Apart { before: attempt!(session.survey()), session, limit }))
+    }
+
+    /// Returns the size of the files that were made or changed there.
+    pub async fn take_back(&mut self, Apart { session: mut apart, before, limit }: Apart) -> Attempt<u64> {
         let after = attempt!(apart.survey());
         for path in before.keys().rev().filter(|path| !after.contains_key(*path)) {
             // A folder stays if it still holds what did not cross.
             self.ask::<()>(json!({"action": "remove", "path": path}), b"", 0).await?.ok();
         }
         let changed = after.iter().filter(|(path, time)| before.get(*path) != Some(time)).map(|(path, _)| path);
-        let written = attempt!(apart.copy_to(self, changed.collect(), limit));
-        Ok(Ok(ScriptRun { outcome, written }))
+        apart.copy_to(self, changed.collect(), limit).await
     }
 
     /// Stops every process first.

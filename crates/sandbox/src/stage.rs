@@ -25,6 +25,7 @@ pub struct StagedSkill {
     folder: TempDir,
     /// The memory that it takes.
     pub bytes: u64,
+    pub(crate) has_actions: bool,
 }
 
 impl Stage {
@@ -45,6 +46,7 @@ impl Stage {
         let stage = Self { _lock: unnamed.persist(folder.path().join(LOCK)).map_err(io::Error::from)?, folder };
         write(&stage.accounts(), b"agent:x:1000:1000::/root:/bin/bash\n", false)?;
         write(&stage.shield(), include_bytes!("shield.py"), false)?;
+        write(&stage.action_client(), include_bytes!("action.py"), true)?;
         Ok(stage)
     }
 
@@ -53,12 +55,17 @@ impl Stage {
         self.folder.path().join("passwd")
     }
 
+    pub(crate) fn action_client(&self) -> PathBuf {
+        self.folder.path().join("action.py")
+    }
+
     pub(crate) fn shield(&self) -> PathBuf {
         self.folder.path().join("shield.py")
     }
 
     pub(crate) fn add(&self, package: &Package, dependencies: Option<&[u8]>) -> Result<StagedSkill> {
-        let mut staged = StagedSkill { folder: tempfile::tempdir_in(&self.folder)?, bytes: 0 };
+        let has_actions = !package.actions.is_empty();
+        let mut staged = StagedSkill { folder: tempfile::tempdir_in(&self.folder)?, bytes: 0, has_actions };
         // Public files come first, or their inode numbers would count the hidden ones.
         if package.exposure == Exposure::Sealed {
             lay_out_card(package, &staged.view(View::Public))?;

@@ -16,6 +16,9 @@ struct Report {
     exposure: Option<&'static str>,
     files: Vec<String>,
     operations: Vec<OperationReport>,
+    actions: Vec<ActionReport>,
+    /// Whose valid signature it has. Only a gateway knows whether they are trusted.
+    signer: Option<String>,
     /// `None` for a sealed skill, which has no need of it.
     shielded: Option<Shielding>,
     warnings: Vec<String>,
@@ -27,6 +30,13 @@ struct OperationReport {
     name: String,
     /// The most that one result can carry. `None` if there is no bound.
     bits: Option<f64>,
+}
+
+#[derive(Serialize)]
+struct ActionReport {
+    name: String,
+    capability: &'static str,
+    host: String,
 }
 
 pub(crate) async fn run(path: &Path, json: bool, sandbox: SandboxArgs) -> bool {
@@ -56,6 +66,13 @@ async fn inspect(package: Package, sandbox: SandboxArgs) -> Report {
             warnings.push(format!("Imports and programs were not checked, but will be at upload. Here, {reason}."));
         }
     }
+    let signer =
+        skillkeep_trust::verify(&package).map_err(|reason| errors.push(reason)).ok().flatten().map(|it| it.signer);
+    let actions = Vec::from_iter(package.actions.iter().map(|it| ActionReport {
+        name: it.name.clone(),
+        capability: it.capability.as_str(),
+        host: it.host.clone(),
+    }));
     let shielded = (package.exposure != Exposure::Sealed).then(|| package.shielding());
     let Package { card, exposure, files, operations, .. } = package;
     let operations = operations.into_iter().map(|it| OperationReport { bits: it.bits(), name: it.name }).collect();
@@ -67,6 +84,8 @@ async fn inspect(package: Package, sandbox: SandboxArgs) -> Report {
         exposure,
         files: files.into_keys().collect(),
         operations,
+        actions,
+        signer,
         shielded,
         warnings,
         errors,
@@ -82,6 +101,10 @@ fn print(report: &Report) {
             bits.map_or("no bound on what a result carries".into(), |bits| format!("at most {bits} bits a result"));
         println!("operation: {name}, {bound}");
     }
+    for ActionReport { name, capability, host } in &report.actions {
+        println!("action: {name}, {capability}, on {host}");
+    }
+    report.signer.iter().for_each(|signer| println!("signed by: {signer}"));
     if let Some(Shielding { works, obstacles, repeated_constants }) = &report.shielded {
         println!("shielded: it would {}", if *works { "work" } else { "not work" });
         let reasons = obstacles.iter().chain(repeated_constants).filter(|reason| !report.warnings.contains(reason));

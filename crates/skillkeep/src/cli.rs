@@ -7,10 +7,11 @@ use skillkeep_guard::Policy;
 
 use crate::exit::{self, Exit};
 use crate::remote::{
-    Group, RemoteArgs, doctor, files, findings, grants, policies, skills, tasks, tenants, usage, webhooks,
+    Group, RemoteArgs, approvals, doctor, files, findings, grants, policies, secrets, skills, tasks, tenants, trust,
+    usage, webhooks,
 };
 use crate::settings::{GatewayArgs, ModelArgs, SandboxArgs, StoreArgs};
-use crate::{assess, audit, check, demo, guard, init, output, seal, serve, trial};
+use crate::{assess, audit, check, demo, guard, init, output, seal, serve, signing, trial, verify};
 
 /// Hosts private Agent Skills. Customers get results, never the skill.
 #[derive(Parser)]
@@ -80,6 +81,17 @@ enum Command {
     /// Be told of findings, and when background tasks end
     #[command(alias = "webhooks")]
     Webhook(Group<webhooks::WebhookCommand>),
+    /// Store what a skill's actions need, such as tokens
+    #[command(alias = "secrets")]
+    Secret(Group<secrets::SecretCommand>),
+    /// Approve or deny skills' irreversible calls
+    #[command(alias = "approvals")]
+    Approval(Group<approvals::ApprovalCommand>),
+    /// Choose whose signatures on skills are trusted
+    #[command(alias = "signers")]
+    Signer(Group<trust::SignerCommand>),
+    /// Choose who decides irreversible calls
+    Gate(Group<trust::GateCommand>),
     /// Report what was billed, and what is left of your budgets
     Usage(usage::UsageArgs),
     /// Try a defence offline, on JSON Lines from standard input
@@ -112,6 +124,20 @@ enum SkillCommand {
     Seal(seal::SealArgs),
     /// Run a folder on a private gateway, and show the raw run beside what each tier would get
     Try(Box<trial::TryArgs>),
+    /// Make a key to sign skills with, and print its public half
+    Keygen {
+        /// The new file for the secret half
+        file: PathBuf,
+    },
+    /// Sign a folder as it is now. It writes skillkeep.sig there
+    Sign {
+        path: PathBuf,
+        /// From `skillkeep skill keygen`
+        #[arg(long, value_name = "FILE")]
+        key: PathBuf,
+    },
+    /// Put a skill through the adversarial exercise, with stand-ins for its actions. Exits with 0 if it passes
+    Verify(Box<verify::VerifyArgs>),
     #[command(flatten)]
     Hosted(skills::HostedCommand),
 }
@@ -140,7 +166,15 @@ struct PolicyArg {
 #[derive(Subcommand)]
 enum AuditCommand {
     /// Check every tenant's chain. Exits with 0 if all are whole
-    Verify(StoreArgs),
+    Verify {
+        /// Also check that no chain has lost a record that it had at this checkpoint
+        #[arg(long, value_name = "FILE")]
+        checkpoint: Option<PathBuf>,
+        #[command(flatten)]
+        store: StoreArgs,
+    },
+    /// Print a signed note of where each chain has got to. Keep it away from the database
+    Checkpoint(StoreArgs),
 }
 
 impl Cli {
@@ -157,10 +191,16 @@ impl Cli {
                 return Ok(Exit::of_check(check::run(&path, json, sandbox).await));
             }
             Command::Skill(SkillCommand::Seal(args)) => return seal::run(args).await.map(Exit::of_check),
-            Command::Audit(AuditCommand::Verify(store)) => return audit::verify(store).await.map(Exit::of_check),
+            Command::Skill(SkillCommand::Verify(args)) => return verify::run(*args).await,
+            Command::Audit(AuditCommand::Verify { checkpoint, store }) => {
+                return audit::verify(store, checkpoint.as_deref()).await.map(Exit::of_check);
+            }
+            Command::Audit(AuditCommand::Checkpoint(store)) => audit::checkpoint(store).await,
             Command::Serve { gateway, store } => serve::run(gateway, store).await,
             Command::Demo { serve, gateway } => demo::run(gateway, serve).await,
             Command::Skill(SkillCommand::Init { path }) => init::run(&path),
+            Command::Skill(SkillCommand::Keygen { file }) => signing::keygen(&file),
+            Command::Skill(SkillCommand::Sign { path, key }) => signing::sign(&path, &key),
             Command::Skill(SkillCommand::Hosted(command)) => skills::run(command).await,
             Command::Tenant(group) => group.run(tenants::tenant).await,
             Command::Key(group) => group.run(tenants::key).await,
@@ -169,6 +209,10 @@ impl Cli {
             Command::Finding(group) => group.run(findings::run).await,
             Command::Policy(group) => group.run(policies::run).await,
             Command::Webhook(group) => group.run(webhooks::run).await,
+            Command::Secret(group) => group.run(secrets::run).await,
+            Command::Approval(group) => group.run(approvals::run).await,
+            Command::Signer(group) => group.run(trust::signer).await,
+            Command::Gate(group) => group.run(trust::gate).await,
             Command::Usage(args) => usage::run(args).await,
             Command::Guard(GuardCommand::Input(it)) => guard::input(&it.policy),
             Command::Guard(GuardCommand::Output { skill, policy }) => guard::output(&skill, &policy.policy),

@@ -102,10 +102,15 @@ impl Client {
     }
 
     pub(crate) async fn newest(&self, path: &[&str], count: usize) -> Result<Vec<Value>> {
+        self.matching(path, &[], count).await
+    }
+
+    pub(crate) async fn matching(&self, path: &[&str], query: &[(&str, &str)], count: usize) -> Result<Vec<Value>> {
         let (mut items, mut after) = (Vec::new(), String::new());
         while items.len() < count {
             let limit = (count - items.len()).min(PAGE_SIZE).to_string();
-            let page = self.json(self.request(Method::GET, path, &[("limit", &limit), ("after", &after)])).await?;
+            let query = [query, &[("limit", &limit), ("after", &after)]].concat();
+            let page = self.json(self.request(Method::GET, path, &query)).await?;
             items.extend(page["data"].as_array().into_iter().flatten().cloned());
             if page["has_more"] != true {
                 break;

@@ -48,7 +48,7 @@ impl Exit {
     fn of_refusal(error: &Value) -> Self {
         match (error["code"].as_str(), error["type"].as_str()) {
             (Some("unauthorized" | "forbidden"), _) => Self::Denied,
-            (Some("extraction_refused" | "grant_held" | "budget_exhausted"), _) => Self::Refused,
+            (Some("extraction_refused" | "grant_held" | "budget_exhausted" | "effect_denied"), _) => Self::Refused,
             (_, Some("rate_limit_error" | "server_error")) => Self::Unavailable,
             _ => Self::Failed,
         }

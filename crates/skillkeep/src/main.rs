@@ -17,7 +17,9 @@ mod remote;
 mod seal;
 mod serve;
 mod settings;
+mod signing;
 mod trial;
+mod verify;
 
 use std::io::IsTerminal;
 use std::process::ExitCode;

@@ -4,7 +4,7 @@ use anyhow::{Context, Result};
 use skillkeep_store::StoreSettings;
 
 use crate::client::Client;
-use crate::serve::{Running, stop_signal};
+use crate::serve::{Purpose, Running, stop_signal};
 use crate::settings::GatewayArgs;
 
 pub(crate) const ANY_PORT: &str = "127.0.0.1:0";
@@ -12,11 +12,12 @@ pub(crate) const ANY_PORT: &str = "127.0.0.1:0";
 /// Gives `work` the operator's client. `None` if a signal ended it first. Nothing stays on disk either way.
 pub(crate) async fn with_gateway<T>(
     mut args: GatewayArgs,
+    purpose: Purpose,
     work: impl AsyncFnOnce(Client) -> Result<T>,
 ) -> Result<Option<T>> {
     let (stop, folder) = (stop_signal()?, tempfile::tempdir()?);
     args.operator_key = None;
-    let running = Running::start(args, StoreSettings::within(folder.path().into()), true).await?;
+    let running = Running::start(args, StoreSettings::within(folder.path().into()), purpose).await?;
     let key = running.new_operator_key.as_ref().context("a new store has no operator key")?;
     let operator = Client::new(reqwest::Client::builder().no_proxy(), &running.url, key.reveal())?;
     let outcome = tokio::select! {

@@ -6,11 +6,12 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail, ensure};
 use clap::{ArgGroup, Args};
 use serde_json::Value;
-use skillkeep_package::{CaseFile, Draft, MAX_CASES, Package, Upload};
+use skillkeep_package::{CaseFile, Draft, MAX_CASES, Package};
 use skillkeep_sandbox::{Command, Ending, Sandbox, View};
 
 use crate::check;
 use crate::settings::SandboxArgs;
+use crate::signing::read_folder;
 
 const MAX_OUTPUT_BYTES: u64 = 32 << 20;
 
@@ -37,11 +38,7 @@ pub(crate) struct SealArgs {
 
 pub(crate) async fn run(args: SealArgs) -> Result<bool> {
     let SealArgs { path, operation, sandbox, .. } = &args;
-    let package = Package::read(&Upload::from_path(path)?)?;
-    ensure!(
-        package.files.keys().all(|file| path.join(file).exists()),
-        "give the unpacked folder that holds the skill itself"
-    );
+    let package = read_folder(path)?;
     let run = args
         .run
         .as_deref()

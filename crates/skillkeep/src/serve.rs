@@ -19,6 +19,15 @@ const MIN_OPERATOR_KEY_CHARS: usize = 32;
 /// How long requests in progress may delay a shutdown.
 const GRACE: Duration = Duration::from_secs(10);
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Purpose {
+    Service,
+    /// Links can sign their visitors in.
+    Demo,
+    /// Actions go to stand-ins.
+    Trial,
+}
+
 pub(crate) struct Running {
     pub url: String,
     /// Set if this start made the operator's key.
@@ -29,7 +38,7 @@ pub(crate) struct Running {
 
 pub(crate) async fn run(gateway: GatewayArgs, store: StoreArgs) -> anyhow::Result<()> {
     let stop = stop_signal()?;
-    let running = Running::start(gateway, store.settings()?, false).await?;
+    let running = Running::start(gateway, store.settings()?, Purpose::Service).await?;
     if let Some(key) = &running.new_operator_key {
         println!("The operator key is shown only this once:\n\n    {}\n", key.reveal());
     }
@@ -45,11 +54,7 @@ pub(crate) async fn run(gateway: GatewayArgs, store: StoreArgs) -> anyhow::Resul
 
 impl Running {
     /// All that can fail comes before the operator's key is made, since that key is shown only once.
-    pub(crate) async fn start(
-        args: GatewayArgs,
-        store: StoreSettings,
-        has_sign_in_links: bool,
-    ) -> anyhow::Result<Self> {
+    pub(crate) async fn start(args: GatewayArgs, store: StoreSettings, purpose: Purpose) -> anyhow::Result<Self> {
         let operator_key = given_secret(args.operator_key).map(|key| PlainKey::new(key.expose_secret().trim()));
         ensure!(
             operator_key.as_ref().is_none_or(|key| key.reveal().chars().count() >= MIN_OPERATOR_KEY_CHARS),
@@ -68,7 +73,10 @@ impl Running {
             Some(key) => (store.key_digest(&key)?, None),
             None => store.ensure_operator_key().await?,
         };
-        let tasks = Tasks::start(Gateway::new(store, sandbox, model, courier, agent_limits, args.workers.get()));
+        let gateway = Gateway::new(store, sandbox, model, courier, agent_limits, args.workers.get());
+        let tasks =
+            Tasks::start(if purpose == Purpose::Trial { gateway.rehearsing(Default::default()) } else { gateway });
+        let has_sign_in_links = purpose == Purpose::Demo;
         tasks.spawn(skillkeep_assess::keep_assessing(tasks.clone()));
         let router =
             skillkeep_server::router(App { tasks: tasks.clone(), operator_key_digest, oidc, has_sign_in_links });

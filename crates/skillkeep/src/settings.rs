@@ -26,7 +26,7 @@ pub(crate) struct GatewayArgs {
     /// How many tasks may run at once
     #[arg(long, env = "SKILLKEEP_WORKERS", default_value = "16")]
     pub workers: NonZeroUsize,
-    /// Networks that webhooks may reach besides public ones, such as 10.2.0.0/16
+    /// Networks that webhooks and actions may reach besides public ones, such as 10.2.0.0/16
     #[arg(long, env = "SKILLKEEP_ALLOWED_NETWORKS", value_name = "NETWORK", value_delimiter = ',', value_parser = network)]
     pub allowed_networks: Vec<Network>,
     #[command(flatten)]

@@ -8,6 +8,7 @@ use comfy_table::{ContentArrangement, Table, presets};
 use serde_json::{Value, json};
 use skillkeep_guard::Policy;
 use skillkeep_package::Package;
+use skillkeep_trust::Standing;
 
 use crate::client::Client;
 use crate::exit::Exit;
@@ -16,6 +17,7 @@ use crate::output::{Output, cell, inert, items, remark, text};
 use crate::private::{ANY_PORT, with_gateway};
 use crate::remote::submission::TaskArgs;
 use crate::remote::{policies, progress, results, skills};
+use crate::serve::Purpose;
 use crate::settings::GatewayArgs;
 
 const SAMPLE_CASES: usize = 3;
@@ -49,6 +51,7 @@ pub(crate) async fn run(TryArgs { path, mut task, mut policy, json, mut gateway 
         }
         let (package, version) = skills::push(&vendor, &path, true).await?;
         let skill = text(&version["skill_id"]);
+        operator.put(&["gate"], json!({"standing": Standing::for_all_of(skill, &package)})).await?;
         // Each tier is a projection of the next, so one run shows all three.
         vendor
             .put(&["skills", skill, "grants", &customer_id], json!({"tier": "differential", "policy": policy}))
@@ -59,14 +62,16 @@ pub(crate) async fn run(TryArgs { path, mut task, mut policy, json, mut gateway 
         // A task that the gateway itself failed has no record.
         let run = vendor.get(&["skills", skill, "tasks", text(&ended["id"])]).await.unwrap_or_default();
         let findings = vendor.list(&["skills", skill, "findings"]).await?;
+        let mut effects = vendor.list(&["skills", skill, "effects"]).await?;
+        effects.reverse();
         let report = json!({
             "request": run["request"], "raw": run["raw"], "output": at_tier(&ended, "output"), "trace": at_tier(&ended, "trace"),
-            "differential": ended, "findings": findings,
+            "differential": ended, "findings": findings, "effects": effects,
         });
         Output { is_json: json }.either(&report, &side_by_side(&report))?;
         Ok(Exit::of_task(&ended))
     };
-    Ok(with_gateway(gateway, work).await?.unwrap_or(Exit::Failed))
+    Ok(with_gateway(gateway, Purpose::Trial, work).await?.unwrap_or(Exit::Failed))
 }
 
 fn fill_in(task: &mut TaskArgs, package: &Package) -> Result<()> {
@@ -105,6 +110,7 @@ fn side_by_side(report: &Value) -> String {
         results::answer(&task["twin"]["output"]),
         text(&task["twin"]["error"]["message"])
     );
+    let effect = |it: &Value| format!("{}: {} {}", text(&it["status"]), text(&it["call"]), it["arguments"]);
     let rows = [
         ["every tier: answer", &results::answer(&raw["output"]), &results::answer(&task["output"])].map(str::to_owned),
         [
@@ -114,6 +120,11 @@ fn side_by_side(report: &Value) -> String {
         ],
         ["every tier: error", text(&raw["script_errors"]), text(&task["error"]["message"])].map(str::to_owned),
         ["findings, notices".into(), lines(&report["findings"], "detail"), lines(&task["notices"], "message")],
+        [
+            "effects, on stand-ins".into(),
+            Vec::from_iter(items(&report["effects"]).iter().map(effect)).join("\n"),
+            String::new(),
+        ],
         ["trace tier: steps".into(), steps(&raw["trace"]), steps(&task["trace"])],
         ["differential tier: twin".into(), String::new(), twin],
     ];

@@ -1,5 +1,6 @@
 //! An append-only chain of records for each tenant. Each record's hash is keyed, and covers the one before it.
 
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::db::{Tx, sql};
@@ -26,7 +27,29 @@ pub struct ChainReport {
     pub broken_at: Option<i64>,
 }
 
+/// Where a chain had got to.
+#[derive(Serialize, Deserialize, sqlx::FromRow)]
+pub struct ChainHead {
+    pub tenant_id: String,
+    pub records: i64,
+    /// Of its last record.
+    pub hash: String,
+}
+
 impl Store {
+    pub async fn chain_heads(&self) -> Result<Vec<ChainHead>> {
+        let select = "SELECT t.id AS tenant_id, r.number AS records, r.hash FROM tenants t
+                      JOIN audit_records r ON r.tenant_id = t.id AND r.number = t.audit_length ORDER BY t.id";
+        sql!(select).all(&self.db).await
+    }
+
+    /// Whether the chain still has that record, and counts it.
+    pub async fn has_reached(&self, head: &ChainHead) -> Result<bool> {
+        let select = "SELECT r.hash FROM audit_records r JOIN tenants t ON t.id = r.tenant_id
+                      WHERE r.tenant_id = $1 AND r.number = $2 AND t.audit_length >= $2";
+        Ok(sql!(select, &head.tenant_id, head.records).optional(&self.db).await? == Some((head.hash.clone(),)))
+    }
+
     /// Appends in the transaction that makes the change. `detail` is stored in the clear: ids, counts and digests only.
     pub(crate) async fn audit(&self, tx: &mut Tx, tenant_id: &str, action: &str, detail: Value) -> Result<()> {
         let (number, previous): (i64, String) = sql!(

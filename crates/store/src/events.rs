@@ -47,6 +47,12 @@ impl Store {
         Ok(sql!(select, task_id, Progress::Text.as_str()).optional::<(i64,)>(tx).await?.is_some())
     }
 
+    pub async fn steps_sent(&self, task_id: &str) -> Result<i64> {
+        let count =
+            sql!("SELECT COUNT(*) FROM task_events WHERE task_id = $1 AND kind = $2", task_id, Progress::Step.as_str());
+        Ok(count.one::<(i64,)>(&self.db).await?.0)
+    }
+
     /// The next few events after the numbered one.
     pub async fn events_after(&self, task_id: &str, number: i64) -> Result<Vec<Event>> {
         let select =

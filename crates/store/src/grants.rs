@@ -88,6 +88,9 @@ impl Store {
     async fn change_grant(&self, skill: &Skill, action: &str, change: Query<'_>) -> Result<Option<Grant>> {
         let mut tx = self.db.begin().await?;
         let Some(grant) = change.optional::<Grant>(&mut tx).await? else { return Ok(None) };
+        let forget = "DELETE FROM state_folders WHERE id = $1
+                      AND EXISTS (SELECT 1 FROM grants WHERE skill_id = $2 AND tenant_id = $3 AND revoked_at IS NOT NULL)";
+        sql!(forget, &grant.id, &skill.id, &grant.tenant_id).execute(&mut tx).await?;
         self.audit(&mut tx, &skill.vendor_id, action, json!({"skill_id": skill.id, "tenant_id": grant.tenant_id}))
             .await?;
         tx.commit().await?;

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use crate::db::{Tx, sql};
 use crate::error::Result;
-use crate::{Announcement, Ciphertext, Content, Decision, Status, Store, StoredFile, Task, Tier};
+use crate::{Announcement, Ciphertext, Content, Decision, StateCommit, Status, Store, StoredFile, Task, Tier};
 
 /// How long a dead worker's task waits before another takes it.
 pub const LEASE_SECONDS: i64 = 12;
@@ -34,6 +34,8 @@ pub struct Ending {
     pub has_skill_failed: bool,
     pub contents: Vec<(Content, Ciphertext)>,
     pub files: Vec<StoredFile>,
+    /// Only for a task that completes.
+    pub state: Option<StateCommit>,
 }
 
 /// What the whole gateway has yet to do, and how its latest tasks ended.
@@ -48,14 +50,14 @@ pub struct Backlog {
 impl Store {
     pub async fn backlog(&self, endings: i64) -> Result<Backlog> {
         let counts = "SELECT COUNT(*), COUNT(NULLIF(status, 'queued')), (SELECT COUNT(*) FROM deliveries)
-                      FROM tasks WHERE lease_until IS NOT NULL";
+                      FROM tasks WHERE lease_until IS NOT NULL AND status <> 'awaiting_approval'";
         let (unfinished, running, deliveries): (i64, _, _) = sql!(counts).one(&self.db).await?;
         let latest = sql!("SELECT error FROM tasks WHERE finished_at IS NOT NULL ORDER BY id DESC LIMIT $1", endings);
         let latest_endings = latest.all(&self.db).await?.into_iter().map(|(error,)| error).collect();
         Ok(Backlog { queued: unfinished - running, running, deliveries, latest_endings })
     }
 
-    /// Takes a task that is queued, or whose worker is gone.
+    /// Takes a task that is queued, or whose worker is gone, or whose wait for approval has run out.
     pub async fn claim_task(&self) -> Result<Option<Lease>> {
         loop {
             let next = "SELECT id FROM tasks WHERE lease_until < $1 ORDER BY lease_until, id LIMIT 1";
@@ -82,6 +84,16 @@ impl Store {
         Ok(sql!(extend, &lease.id, lease.attempt, self.now() + LEASE_SECONDS).execute(tx).await? == 1)
     }
 
+    /// Gives up the lease. A worker takes the task again at `until`, at the latest. False if the lease was lost.
+    pub(crate) async fn pause_task(&self, tx: &mut Tx, lease: &Lease, status: Status, until: i64) -> Result<bool> {
+        let pause = "UPDATE tasks SET status = $3, lease_until = $4, pauses = pauses + 1
+                     WHERE id = $1 AND attempt = $2 AND status = 'running'";
+        if sql!(pause, &lease.id, lease.attempt, status.as_str(), until).execute(tx).await? == 0 {
+            return Ok(false);
+        }
+        self.append_event(tx, &lease.id, status.as_str(), None).await.map(|()| true)
+    }
+
     /// Hands a task back at shutdown, so that the next start need not wait for its lease.
     pub async fn requeue_task(&self, lease: &Lease) -> Result<()> {
         let mut tx = self.db.begin().await?;
@@ -93,7 +105,7 @@ impl Store {
         tx.commit().await
     }
 
-    /// False, with nothing changed, if the lease is lost.
+    /// False if the lease is lost, or if the task is queued again as another has changed the same state meanwhile.
     pub async fn finish_task(&self, lease: &Lease, ending: &Ending) -> Result<bool> {
         let status = if ending.error.is_some() { Status::Failed } else { Status::Completed };
         let mut tx = self.db.begin().await?;
@@ -114,6 +126,14 @@ impl Store {
         );
         if finish.execute(&mut tx).await? == 0 {
             return Ok(false);
+        }
+        if let Some(state) = &ending.state
+            && !self.commit_state(&mut tx, lease, state).await?
+        {
+            drop(tx);
+            let mut tx = self.db.begin().await?;
+            self.pause_task(&mut tx, lease, Status::Queued, 0).await?;
+            return tx.commit().await.map(|()| false);
         }
         self.record_decisions(&mut tx, lease, &ending.received).await?;
         if ending.has_skill_failed {
@@ -157,8 +177,12 @@ impl Store {
                       WHERE task_id = $1";
         sql!(charge, id, tasks, decisions, counted).execute(&mut tx).await?;
         let start_retention =
-            "UPDATE tasks SET expires_at = finished_at + retention WHERE id = $1 RETURNING announce_as";
-        if let (Some(announcement),) = sql!(start_retention, id).one::<(Option<String>,)>(&mut tx).await? {
+            "UPDATE tasks SET expires_at = finished_at + retention WHERE id = $1 RETURNING announce_as, has_effects";
+        let (announcement, has_effects): (Option<String>, i64) = sql!(start_retention, id).one(&mut tx).await?;
+        if has_effects == 1 {
+            self.close_effects(&mut tx, id).await?;
+        }
+        if let Some(announcement) = announcement {
             let announcement = Announcement::try_from(announcement)?;
             let data = json!({"id": announcement.id_of(id), "object": announcement, "status": status});
             self.announce(&mut tx, tenant_id, &format!("{}.{}", announcement.as_str(), status.as_str()), data).await?;

@@ -86,6 +86,7 @@ impl Store {
                      SELECT id FROM findings WHERE expires_at <= $1 LIMIT $2)",
                 now,
             ),
+            ("DELETE FROM effects WHERE id IN (SELECT id FROM effects WHERE expires_at <= $1 LIMIT $2)", now),
             (
                 "DELETE FROM idempotency_keys WHERE created_at <= $1 AND (tenant_id, key_digest) IN (
                      SELECT tenant_id, key_digest FROM idempotency_keys WHERE created_at <= $1 LIMIT $2)",

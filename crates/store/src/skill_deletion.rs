@@ -21,6 +21,12 @@ impl Store {
             "DELETE FROM case_batches WHERE skill_id = $1",
             "DELETE FROM review_queue WHERE skill_id = $1",
             "DELETE FROM exposures WHERE skill_id = $1",
+            "DELETE FROM secrets WHERE skill_id = $1",
+            "DELETE FROM state_folders WHERE skill_id = $1",
+            "DELETE FROM verifications WHERE skill_id = $1",
+            // Those of a task that has not ended go as it does, with their records.
+            "UPDATE effects SET expires_at = 0 WHERE skill_id = $1
+             AND task_id NOT IN (SELECT id FROM tasks WHERE lease_until IS NOT NULL)",
         ] {
             sql!(delete, &skill.id).execute(&mut tx).await?;
         }

@@ -5,6 +5,7 @@ use serde_json::json;
 use crate::db::sql;
 use crate::error::Result;
 use crate::page::paged;
+use crate::trust_root::Signed;
 use crate::{Ciphertext, Page, Store, new_id};
 
 /// A skill, with the card of its default version.
@@ -30,6 +31,11 @@ pub struct SkillVersion {
     pub exposure: String,
     pub card: String,
     pub created_at: i64,
+    /// These three are `None` unless it came with a valid signature.
+    pub signer: Option<String>,
+    pub signer_key: Option<String>,
+    pub claim: Option<String>,
+    pub(crate) content_digest: String,
     #[sqlx(try_from = "Vec<u8>")]
     warnings: Ciphertext,
     package_blob: String,
@@ -47,6 +53,8 @@ pub struct NewVersion<'a> {
     pub warnings: &'a [String],
     pub package: Vec<u8>,
     pub dependencies: Option<Vec<u8>>,
+    pub content_hash: &'a str,
+    pub signed: Option<&'a Signed>,
 }
 
 /// A deleted skill has no versions, so the join leaves it out.
@@ -63,7 +71,8 @@ macro_rules! select_skills {
 }
 
 impl Store {
-    /// Stores all of a version or nothing. `None` if it was to be the first, and the name is taken.
+    /// Stores all of a version or nothing. `None` if it was to be the first and the name is taken, or if its
+    /// signature is replayed.
     pub async fn add_version(&self, new: NewVersion<'_>) -> Result<Option<SkillVersion>> {
         let blobs = [new_id("blob"), new_id("blob")];
         let stored = self.write_version(new, &blobs).await;
@@ -103,8 +112,13 @@ impl Store {
         };
         let mut tx = self.db.begin().await?;
         let Some((skill_id, number)) = claim_number.optional::<(String, i64)>(&mut tx).await? else { return Ok(None) };
+        if let Some(signed) = new.signed
+            && !self.raise_release(&mut tx, signed).await?
+        {
+            return Ok(None);
+        }
         let version = sql!(
-            "INSERT INTO skill_versions VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9) RETURNING *",
+            "INSERT INTO skill_versions VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13) RETURNING *",
             &id,
             &skill_id,
             number,
@@ -113,7 +127,11 @@ impl Store {
             &self.keyring.encrypt_json(&id, &new.warnings)?,
             package_blob,
             has_dependencies.then_some(dependencies_blob.as_str()),
-            self.now()
+            self.now(),
+            &self.keyring.digest("content", new.content_hash.as_bytes())?,
+            new.signed.map(|it| it.signer.as_str()),
+            new.signed.map(|it| it.public_key.as_str()),
+            new.signed.map(|it| it.claim)
         )
         .one(&mut tx)
         .await?;

@@ -11,6 +11,7 @@ use crate::{Announcement, Budget, Cases, Ciphertext, Idempotency, LEASE_SECONDS,
 text_enum!(Status {
     Queued = "queued",
     Running = "running",
+    AwaitingApproval = "awaiting_approval",
     Completed = "completed",
     Failed = "failed",
     Cancelled = "cancelled",
@@ -18,12 +19,12 @@ text_enum!(Status {
 
 text_enum!(
     /// The encrypted parts of a task.
-    Content { Request = "request", Labels = "labels", Released = "released", Raw = "raw" }
+    Content { Request = "request", Labels = "labels", Released = "released", Raw = "raw", Recall = "recall" }
 );
 
 impl Status {
     pub fn has_ended(self) -> bool {
-        !matches!(self, Self::Queued | Self::Running)
+        !matches!(self, Self::Queued | Self::Running | Self::AwaitingApproval)
     }
 }
 
@@ -41,6 +42,9 @@ pub struct Task {
     pub error: Option<String>,
     /// 1 or 0.
     pub vendor_may_read: i64,
+    pub pauses: i64,
+    /// 1 or 0.
+    pub has_effects: i64,
     pub billed_tasks: i64,
     pub billed_decisions: i64,
     pub created_at: i64,

@@ -44,6 +44,8 @@ impl Fixture {
             warnings: &[],
             package: Vec::new(),
             dependencies: None,
+            content_hash: "",
+            signed: None,
         };
         let version = store.add_version(version).await.unwrap().unwrap();
         let skill = store.skill(&version.skill_id).await.unwrap().unwrap();

@@ -55,6 +55,10 @@ pub struct Delivery {
 
 /// Both forms are those of the Standard Webhooks specification.
 impl Endpoint {
+    pub fn new(url: &str) -> Self {
+        Self { url: url.to_owned(), key: rand::random() }
+    }
+
     pub fn secret(&self) -> String {
         format!("whsec_{}", BASE64_STANDARD.encode(self.key))
     }
@@ -70,8 +74,7 @@ impl Store {
 
     /// `None` if the tenant has as many as it may.
     pub async fn add_webhook(&self, tenant_id: &str, url: &str) -> Result<Option<Webhook>> {
-        let (id, endpoint, now) =
-            (new_id("webhook"), Endpoint { url: url.to_owned(), key: rand::random() }, self.now());
+        let (id, endpoint, now) = (new_id("webhook"), Endpoint::new(url), self.now());
         let (content, mut tx) = (self.keyring.encrypt_json(&id, &endpoint)?, self.db.begin().await?);
         // First, as it locks the tenant.
         self.audit(&mut tx, tenant_id, "webhook.added", json!({"webhook_id": id})).await?;

@@ -22,7 +22,26 @@ const UPLOADS_AT_ONCE: usize = 4;
 
 pub(crate) struct Hosted {
     pub skill: LoadedSkill,
-    pub protected: Option<Arc<Protected>>,
+    pub guarded: Guarded,
+}
+
+/// What the filter looks for.
+#[derive(Clone)]
+pub(crate) struct Guarded {
+    pub in_output: Option<Arc<Protected>>,
+    pub in_actions: Option<Arc<Protected>>,
+}
+
+impl Guarded {
+    pub(crate) fn of(package: &Arc<Package>) -> Result<Self> {
+        let in_output = Protected::index(package).map_err(Problem::internal)?.map(Arc::new);
+        let in_actions = match &in_output {
+            _ if package.actions.is_empty() => None,
+            Some(same) => Some(same.clone()),
+            None => Some(Arc::new(Protected::whatever_the_exposure(package).map_err(Problem::internal)?)),
+        };
+        Ok(Self { in_output, in_actions })
+    }
 }
 
 pub(crate) struct Catalog {
@@ -41,7 +60,8 @@ pub struct Publication {
 impl Catalog {
     pub(crate) fn new() -> Self {
         let weigh = |_: &_, hosted: &Arc<Hosted>| {
-            let bytes = hosted.skill.bytes + hosted.protected.as_ref().map_or(0, |protected| protected.bytes());
+            let bytes = hosted.skill.bytes
+                + hosted.guarded.in_output.as_ref().or(hosted.guarded.in_actions.as_ref()).map_or(0, |it| it.bytes());
             (bytes >> 10).try_into().unwrap_or(u32::MAX)
         };
         let loaded = Cache::builder().max_capacity(CACHE_KIB).weigher(weigh).time_to_idle(CACHE_IDLE).build();
@@ -54,14 +74,16 @@ impl Gateway {
     pub(crate) async fn publish(&self, publication: Publication) -> Result<SkillVersion> {
         let Publication { vendor_id, skill, make_default, files } = publication;
         let _turn = self.catalog.uploads.acquire().await.map_err(Problem::internal)?;
-        let (package, mut warnings, zip) = spawn_blocking(move || {
+        let (content_hash, package, mut warnings, zip) = spawn_blocking(move || {
             let package = Package::read(&Upload::from_parts(files)?)?;
             let (warnings, zip) = (package.warnings(), package.to_zip().map_err(Problem::internal)?);
             // What is stored must open again, and storing adds the package's folder to each path.
             Package::from_stored_zip(&zip)?;
-            Ok::<_, Problem>((package, warnings, zip))
+            Ok::<_, Problem>((skillkeep_trust::content_hash(&package), package, warnings, zip))
         })
         .await??;
+        let signed = skillkeep_trust::admit(&self.store, &package, &mut warnings).await?;
+        let signed = signed.map_err(|reason| Code::InvalidPackage.because(reason).at("files"))?;
         let for_vendor = |error| match error {
             SandboxError::Unfit(message) => Code::InvalidPackage.because(message).at("files"),
             other => other.into(),
@@ -70,6 +92,10 @@ impl Gateway {
         let dependencies = self.sandbox.install(&package, &fitness).await.map_err(for_vendor)?;
         warnings.extend(fitness.warnings);
         let name = skill.as_ref().map_or(&package.card.name, |skill| &skill.name);
+        if signed.is_some() && *name != package.card.name {
+            let reason = format!("It was signed as {:?}, so it cannot be a version of {name:?}.", package.card.name);
+            return Err(Code::InvalidPackage.because(reason).at("files"));
+        }
         if *name != package.card.name {
             warnings
                 .push(format!("This version is named {:?}, but the skill keeps its name {name:?}.", package.card.name));
@@ -84,8 +110,13 @@ impl Gateway {
             warnings: &warnings,
             package: zip,
             dependencies,
+            content_hash: &content_hash,
+            signed: signed.as_ref(),
         };
         self.store.add_version(new).await?.ok_or_else(|| {
+            if skill.is_some() && signed.is_some() {
+                return Code::InvalidPackage.because("This signed version was uploaded meanwhile.").at("files");
+            }
             let advice =
                 "Add a version to it with POST /v1/skills/{id}/versions, or set another `name` in skillkeep.toml.";
             Code::NameTaken.because(format!("You already have a skill named {name:?}. {advice}"))
@@ -118,8 +149,8 @@ impl Gateway {
                 let package = Arc::new(
                     Package::from_stored_zip(&zip).map_err(|_| Problem::internal("a stored package is unreadable"))?,
                 );
-                let protected = Protected::index(&package).map_err(Problem::internal)?.map(Arc::new);
-                Ok(Arc::new(Hosted { skill: LoadedSkill::new(&sandbox, package, dependencies.as_deref())?, protected }))
+                let guarded = Guarded::of(&package)?;
+                Ok(Arc::new(Hosted { skill: LoadedSkill::new(&sandbox, package, dependencies.as_deref())?, guarded }))
             })
             .await?
         };

@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 use skillkeep_guard::{Leak, Mode, Probe};
 use skillkeep_store::{HoldRule, Lease, NewFinding, Reading, Standing, StoreError, Topic};
+use skillkeep_trust::Mismatch;
 
 use crate::{Gateway, Terms};
 
@@ -55,6 +56,11 @@ impl Report {
     pub(crate) fn monitored_limit(kind: &'static str) -> Self {
         let detail = "The customer went past a limit of their grant.".to_owned();
         Self { kind, detail, evidence: json!([]), standing: Standing::Monitored, topic: None }
+    }
+
+    pub(crate) fn unreconciled(mismatch: &Mismatch) -> Self {
+        let detail = "A state folder was not as the log has it, so this version is no longer `tested`.".to_owned();
+        Self::noted("reconciliation_failed", Mode::Enforce, detail, json!(mismatch))
     }
 
     pub(crate) fn failed_script(reason: &str) -> Self {

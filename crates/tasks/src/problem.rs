@@ -28,6 +28,8 @@ pub enum Code {
     MethodNotAllowed,
     ExtractionRefused,
     GrantHeld,
+    EffectDenied,
+    AlreadyDecided,
     BudgetExhausted,
     RateLimited,
     RunLimitReached,
@@ -58,7 +60,7 @@ impl Code {
     fn error_type(self) -> &'static str {
         match self {
             Self::Unauthorized => "authentication_error",
-            Self::Forbidden | Self::ExtractionRefused | Self::GrantHeld => "permission_error",
+            Self::Forbidden | Self::ExtractionRefused | Self::GrantHeld | Self::EffectDenied => "permission_error",
             Self::BudgetExhausted => "insufficient_quota",
             Self::RateLimited => "rate_limit_error",
             Self::SkillFailed => "skill_error",

@@ -7,7 +7,8 @@ use serde_json::{Value, json};
 use skillkeep_agent::{AgentLimits, Model};
 use skillkeep_package::Package;
 use skillkeep_sandbox::{Command, Ending, Sandbox};
-use skillkeep_store::{Page, Skill, SkillVersion, Store, Task};
+use skillkeep_store::{Effect, Page, Skill, SkillVersion, Store, Task};
+use skillkeep_trust::{StandIns, World};
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 use tower::ServiceExt;
@@ -26,6 +27,8 @@ pub struct Gateway {
     pub store: Store,
     pub model: Option<Model>,
     pub courier: Courier,
+    /// Where actions go: the courier, or in a rehearsal, stand-ins.
+    pub(crate) world: Arc<dyn World>,
     pub sandbox: Arc<Sandbox>,
     pub agent_limits: AgentLimits,
     pub(crate) catalog: Catalog,
@@ -56,6 +59,7 @@ impl Gateway {
         Self {
             store,
             model,
+            world: Arc::new(courier.clone()),
             courier,
             sandbox,
             agent_limits,
@@ -66,6 +70,11 @@ impl Gateway {
             workers: Workers::new(workers),
             shutdown: CancellationToken::new(),
         }
+    }
+
+    /// Its actions reach no network. The gate and the log work as ever.
+    pub fn rehearsing(self, stand_ins: Arc<StandIns>) -> Self {
+        Self { world: stand_ins, ..self }
     }
 
     pub fn require_model(&self) -> Result<&Model> {
@@ -168,6 +177,16 @@ impl Tasks {
         self.gateway.store.cancel_task(&self.own_task(tenant_id, id).await?).await?;
         self.gateway.signals.notify(id);
         self.show(tenant_id, id).await
+    }
+
+    /// Check that `by` may decide it first.
+    pub async fn decide(&self, effect: &Effect, is_approved: bool, by: &str) -> Result<Effect> {
+        let decided = self.gateway.store.decide_effect(effect, is_approved, by).await?;
+        self.gateway.workers.queued.notify_one();
+        self.gateway.signals.notify(&effect.task_id);
+        decided.ok_or_else(|| {
+            Code::AlreadyDecided.because("This call was decided already, or its time or its task has ended.")
+        })
     }
 
     /// One that has not ended is cancelled first.

@@ -3,11 +3,22 @@
 use serde::Serialize;
 use serde_json::{Map, Value};
 use skillkeep_guard::Released;
-use skillkeep_store::{Content, Status, Task, Tier};
+use skillkeep_store::{Content, EffectStatus, Status, Task, Tier};
 use utoipa::ToSchema;
 
 use crate::request::{Asked, Labels};
 use crate::{Code, ErrorView, Gateway, Problem, Result};
+
+/// They name no action, as the output tier hides a run's steps.
+const EFFECT_NOTICES: [(EffectStatus, &str, &str); 3] = [
+    (EffectStatus::Denied, "effect_denied", "Something that the skill asked to do was not allowed."),
+    (EffectStatus::Failed, "effect_failed", "A call to another service failed."),
+    (
+        EffectStatus::Unknown,
+        "effect_unknown",
+        "A call to another service got no answer, so it may or may not have happened. It was not repeated.",
+    ),
+];
 
 #[derive(Serialize, ToSchema)]
 #[schema(as = Task)]
@@ -99,10 +110,16 @@ impl Gateway {
         let keyring = &self.store.keyring;
         let stored =
             if task.status.has_ended() { self.store.task_content(&task.id, Content::Released).await? } else { None };
-        let released = match stored {
+        let mut released = match stored {
             Some(released) => Released::decrypt(keyring, &task.id, &released)?,
             None => Released::nothing(task.tier, skillkeep_agent::stack(self.model.as_ref())),
         };
+        if task.has_effects == 1 {
+            let statuses =
+                Vec::from_iter(self.store.task_effects(&task.id).await?.into_iter().map(|effect| effect.status));
+            let notices = EFFECT_NOTICES.into_iter().filter(|(status, ..)| statuses.contains(status));
+            notices.for_each(|(_, code, message)| released.add_notice(code, message));
+        }
         let Labels { metadata, case_ids, previous_task, asked } =
             match self.store.task_content(&task.id, Content::Labels).await? {
                 Some(labels) => keyring.decrypt_json(&Labels::context(&task.id), &labels)?,

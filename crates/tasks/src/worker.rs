@@ -1,6 +1,6 @@
 //! Takes tasks from the queue, holds their leases while they run, and settles them.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use skillkeep_store::{Ending, LEASE_SECONDS, Lease, Status};
@@ -60,12 +60,14 @@ pub(crate) fn start(gateway: &Arc<Gateway>, lease: Lease, slot: OwnedSemaphorePe
 }
 
 async fn work(gateway: &Arc<Gateway>, lease: &Lease) -> Result<()> {
-    let ran = if lease.attempt > MAX_ATTEMPTS {
+    let job = OnceLock::new();
+    let pauses = async { Ok::<_, Problem>(gateway.store.task(&lease.id).await?.map_or(0, |task| task.pauses)) };
+    let ran = if lease.attempt > MAX_ATTEMPTS && lease.attempt - pauses.await? > MAX_ATTEMPTS {
         Err(Problem::internal("a task was interrupted too many times"))
     } else {
         // Dropping the run ends its model call and its sandboxes.
         tokio::select! {
-            ran = run::run(gateway, lease) => ran,
+            ran = run::run(gateway, lease, &job) => ran,
             lost = keep_lease(gateway, lease) => match lost {
                 Ok(()) => return Ok(()),
                 Err(problem) => Err(problem),
@@ -79,6 +81,10 @@ async fn work(gateway: &Arc<Gateway>, lease: &Lease) -> Result<()> {
         for file in &ending.files {
             gateway.store.discard_blob(&file.id).await;
         }
+        // It may be back in the queue.
+        gateway.workers.queued.notify_one();
+    } else if let Some(job) = job.get() {
+        job.reconcile(gateway).await?;
     }
     Ok(())
 }

@@ -8,7 +8,8 @@ mod speech;
 
 pub use allowance::Allowance;
 pub use client::{Api, Model, ModelSettings, TokenPrices};
-use serde_json::Value;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 use skillkeep_store::Tokens;
 
 pub(crate) struct Conversation {
@@ -38,6 +39,7 @@ pub(crate) struct Image {
     pub base64: String,
 }
 
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct ToolCall {
     pub id: String,
     pub name: String,
@@ -45,6 +47,7 @@ pub(crate) struct ToolCall {
     pub arguments: Value,
 }
 
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Reply {
     pub message: Value,
     /// Without the model's reasoning.
@@ -78,6 +81,13 @@ impl Conversation {
         // Providers refuse an empty list of calls.
         message.as_object_mut().map(|fields| fields.remove("tool_calls"));
         self.turns.push(Turn { message, outputs: Vec::new(), objection: Some(objection) });
+    }
+
+    /// All of it that is text.
+    pub(crate) fn transcript(&self) -> String {
+        let outputs = |turn: &Turn| Vec::from_iter(turn.outputs.iter().map(|(_, output)| output.text.clone()));
+        let turns = Vec::from_iter(self.turns.iter().map(|turn| json!([turn.message, outputs(turn), turn.objection])));
+        json!([self.system, self.task, turns]).to_string()
     }
 
     /// Whether there were any.

@@ -32,6 +32,7 @@ pub(crate) enum Place {
     FileName,
     TraceArguments,
     TraceResult,
+    ActionArguments,
 }
 
 #[derive(PartialEq, Serialize)]

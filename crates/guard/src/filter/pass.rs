@@ -66,6 +66,11 @@ impl<'a> Pass<'a> {
         }
     }
 
+    /// Whether an action's arguments may leave. They are not mended, as the call would then mean something else.
+    pub fn lets_out(&mut self, arguments: &Value) -> bool {
+        !self.json(&mut arguments.clone(), Place::ActionArguments)
+    }
+
     fn spans(&mut self, text: &[u8], place: Place) -> Vec<Range<usize>> {
         let (Some(watch), mut spans) = (&self.filter.watch, Vec::new()) else { return Vec::new() };
         if self.shares_five_words(text, place) {

@@ -75,6 +75,11 @@ impl Protected {
         if package.exposure == Exposure::Sealed && package.operations.iter().all(|it| it.is_bounded()) {
             return Ok(None);
         }
+        Self::whatever_the_exposure(package).map(Some)
+    }
+
+    /// For the arguments of actions, which no schema of results bounds.
+    pub fn whatever_the_exposure(package: &Arc<Package>) -> Result<Self, BuildError> {
         let mut files: Vec<_> = hidden_files(package).collect();
         // Only so much is mirrored, and large data files matter least.
         files.sort_by_key(|(_, file)| file.bytes.len());
@@ -112,7 +117,7 @@ impl Protected {
             exempt.add(&protected, &file.bytes);
         }
         protected.exempt = exempt;
-        Ok(Some(protected))
+        Ok(protected)
     }
 
     /// About the memory that it takes.

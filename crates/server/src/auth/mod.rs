@@ -30,11 +30,15 @@ pub(crate) enum Credential {
 pub(crate) type Authenticated = axum::Extension<Caller>;
 
 impl Caller {
-    pub(crate) fn tenant_id(&self) -> Option<&str> {
+    pub(crate) fn tenant(&self) -> Option<&Tenant> {
         match self {
             Self::Operator => None,
-            Self::Tenant(tenant, _) => Some(&tenant.id),
+            Self::Tenant(tenant, _) => Some(tenant),
         }
+    }
+
+    pub(crate) fn tenant_id(&self) -> Option<&str> {
+        self.tenant().map(|tenant| tenant.id.as_str())
     }
 
     /// For the audit chain.
@@ -44,6 +48,10 @@ impl Caller {
 
     pub(crate) fn require_tenant(&self) -> Result<&str> {
         Ok(self.tenant_id().ok_or_else(|| Code::Forbidden.because("This needs a tenant's key, not the operator's."))?)
+    }
+
+    pub(crate) fn require_operator(&self) -> Result<()> {
+        self.tenant_id().map_or(Ok(()), |_| Err(Code::Forbidden.because("Only the operator can do this.").into()))
     }
 
     pub(crate) fn require_vendor(&self) -> Result<&str> {

@@ -29,12 +29,15 @@ pub(super) const KEPT_BACK: Done = Done(
 );
 pub(super) const RELEASED: Done = Done("released", "The hold is released.");
 pub(super) const REVOKED: Done = Done("revoked", "Revoked.");
+pub(super) const DECIDED: Done = Done("decided", "Decided. The task goes on.");
 pub(super) const DELETED: Done = Done("deleted", "Deleted.");
+
+const ALL_DONE: [Done; 7] = [SAVED, UPLOADED, KEPT_BACK, RELEASED, REVOKED, DECIDED, DELETED];
 
 /// Each is a path below /console, and its label.
 fn sections(caller: &Caller) -> &'static [(&'static str, &'static str)] {
     match caller {
-        Caller::Operator => &[("", "Tenants"), ("/health", "Health")],
+        Caller::Operator => &[("", "Tenants"), ("/trust", "Trust"), ("/health", "Health")],
         Caller::Tenant(tenant, _) if tenant.role == Role::Customer => {
             &[("", "Skills"), ("/tasks", "Tasks"), ("/usage", "Usage")]
         }
@@ -73,7 +76,9 @@ pub(super) fn brand() -> Markup {
 
 impl Visit {
     pub(super) fn page(&self, title: &str, content: Markup) -> Markup {
-        let (sections, below) = (sections(&self.caller), self.uri.path().trim_start_matches("/console"));
+        let approvals = self.is_approver.then_some(&("/approvals", "Approvals"));
+        let sections = Vec::from_iter(sections(&self.caller).iter().chain(approvals));
+        let below = self.uri.path().trim_start_matches("/console");
         let below = match below.split('/').nth(1) {
             Some("run") => "/skills",
             Some("keys") => "/customers",
@@ -88,7 +93,7 @@ impl Visit {
             header.top {
                 (brand())
                 nav aria-label="Main" {
-                    @for section @ (path, label) in sections {
+                    @for section @ (path, label) in &sections {
                         a href={ "/console" (path) }
                             aria-current=[(Some(section) == current).then_some("page")] { (label) }
                     }
@@ -103,8 +108,7 @@ impl Visit {
                 }
             }
             main #main {
-                @if let Some(done) = [SAVED, UPLOADED, KEPT_BACK, RELEASED, REVOKED,
-                    DELETED].into_iter().find(is_named) {
+                @if let Some(done) = ALL_DONE.into_iter().find(is_named) {
                     p.banner.good role="status" { (done.1) }
                 }
                 (content)

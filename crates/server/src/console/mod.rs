@@ -20,7 +20,8 @@ use axum::routing::{get, post};
 use axum::{Extension, Router};
 pub(crate) use layout::document;
 use pages::{
-    assessments, audit, card, customers, findings, grants, operator, overview, run, skills, task, tasks, usage,
+    approvals, assessments, audit, card, customers, findings, grants, operator, overview, run, skills, task, tasks,
+    trust, usage,
 };
 pub(crate) use parts::{items, prose, text};
 pub use report::report_page;
@@ -65,6 +66,8 @@ pub(crate) fn router(app: &Arc<App>) -> Router<Arc<App>> {
     let operators = Router::new()
         .route("/console/tenants", post(operator::create))
         .route("/console/tenants/{id}", get(operator::tenant))
+        .route("/console/trust", get(trust::show).post(trust::change_signer))
+        .route("/console/trust/standing", post(trust::withdraw))
         .route("/console/health", get(operator::health));
     let only = |audience: Audience| from_fn_with_state(audience, session::admit);
     let signed_in = Router::new()
@@ -72,6 +75,8 @@ pub(crate) fn router(app: &Arc<App>) -> Router<Arc<App>> {
         .merge(tenants.route_layer(only(Audience::Tenants)))
         .merge(operators.route_layer(only(Audience::Operator)))
         .route("/console", get(overview::home))
+        .route("/console/approvals", get(approvals::list))
+        .route("/console/approvals/{id}", post(approvals::decide))
         .route("/console/keys/{id}", post(pages::keys::change))
         .route("/console/sign-out", post(session::sign_out))
         .route("/console/{*unknown}", get(async || ApiError::from(Problem::not_found("page"))))

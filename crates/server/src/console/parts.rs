@@ -67,7 +67,7 @@ pub(super) fn status(status: Status) -> Markup {
         Status::Completed => Tone::Good,
         Status::Failed => Tone::Bad,
         Status::Cancelled => Tone::Plain,
-        Status::Queued | Status::Running => Tone::Warning,
+        Status::Queued | Status::Running | Status::AwaitingApproval => Tone::Warning,
     };
     badge(tone, label(status.as_str()))
 }

@@ -14,6 +14,7 @@ use serde::Deserialize;
 use serde_json::json;
 use skillkeep_store::{PlainKey, SESSION_SECONDS, Store};
 use skillkeep_tasks::Code;
+use skillkeep_trust::StoredRules;
 
 use super::form::{Fields, Posted};
 use super::layout::{brand, document, is_from_script};
@@ -35,6 +36,7 @@ pub(super) struct Visit {
     /// What this session's forms must carry.
     pub token: String,
     pub uri: axum::http::Uri,
+    pub is_approver: bool,
 }
 
 pub(super) type Visiting = Extension<Visit>;
@@ -109,8 +111,9 @@ pub(super) async fn require(State(app): AppState, mut request: Request, next: Ne
     };
     // By key, so that a form that was filled in before a new sign-in can still be sent.
     let token = app.store().keyring.digest("form", key_id(&app, &caller).unwrap_or_default().as_bytes())?;
+    let is_approver = StoredRules::read(app.store()).await?.rules.scope_of(caller.tenant()).is_some();
     request.extensions_mut().insert(caller.clone());
-    request.extensions_mut().insert(Visit { app, caller, token, uri });
+    request.extensions_mut().insert(Visit { app, caller, token, uri, is_approver });
     Ok(next.run(request).await)
 }
 

@@ -1,13 +1,17 @@
 //! The native routes, a file for each resource.
 
 pub(crate) mod assessments;
+pub(crate) mod effects;
 mod exposure;
 pub(crate) mod files;
 mod findings;
+pub(crate) mod gate;
 pub(crate) mod grants;
 pub(crate) mod keys;
 mod me;
 pub(crate) mod policies;
+mod secrets;
+pub(crate) mod signers;
 pub(crate) mod skills;
 pub(crate) mod tasks;
 pub(crate) mod tenants;
@@ -31,6 +35,7 @@ pub(crate) fn all() -> Routes {
                 routes!(versions::show, versions::delete),
                 routes!(versions::content),
                 routes!(versions::default_content),
+                routes!(versions::verify),
             ],
         ),
         group(
@@ -48,6 +53,11 @@ pub(crate) fn all() -> Routes {
                 routes!(assessments::page),
             ],
         ),
+        group("secrets", [routes!(secrets::list), routes!(secrets::put, secrets::delete)]),
+        group("effects", [routes!(effects::of_skill)]),
+        group("approvals", [routes!(effects::list), routes!(effects::show, effects::decide)]),
+        group("signers", [routes!(signers::list), routes!(signers::put, signers::delete)]),
+        group("gate", [routes!(gate::show, gate::put)]),
         group("policies", [routes!(policies::list), routes!(policies::show, policies::put)]),
         group("webhooks", [routes!(webhooks::create, webhooks::list), routes!(webhooks::delete)]),
         group(

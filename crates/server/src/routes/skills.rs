@@ -135,7 +135,7 @@ pub(crate) async fn view(app: &App, caller: &Caller, skill: &Skill) -> Result<Sk
             model_provider: app.tasks.gateway.model.as_ref().map(|model| model.provider().to_owned()),
             vendor_can_see,
             retention: Retention { tasks: kept.content, files: kept.content, audited_cases: kept.cases },
-            action_hosts: Vec::new(),
+            action_hosts: card.action_hosts,
         },
         warnings: None,
     })

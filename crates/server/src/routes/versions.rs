@@ -3,9 +3,11 @@ use axum::response::Response;
 use axum::{Extension, Json};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use skillkeep_package::{Card, MAX_PACKED_BYTES, OperationCard};
+use skillkeep_assess::{Verdict, verify_hosted};
+use skillkeep_package::{Card, Level, MAX_PACKED_BYTES, OperationCard};
 use skillkeep_store::{Skill, SkillVersion};
 use skillkeep_tasks::{Problem, Publication};
+use skillkeep_trust::earned_level;
 use utoipa::ToSchema;
 
 use super::skills::owned_skill;
@@ -51,7 +53,10 @@ pub(crate) struct VersionView {
     pub operations: Vec<OperationCard>,
     /// `open`, `shielded` or `sealed`.
     pub exposure: String,
-    pub verification: &'static str,
+    /// The level that it has earned, whatever it claims.
+    pub verification: Level,
+    /// Null unless it came with a valid signature, trusted or not.
+    pub signer: Option<String>,
     pub warnings: Vec<String>,
     pub created_at: i64,
 }
@@ -63,8 +68,18 @@ pub(crate) struct DeletedVersion {
     version: String,
 }
 
-fn view(app: &App, version: &SkillVersion) -> Result<VersionView> {
-    let Card { name, description, operations } = serde_json::from_str(&version.card)?;
+#[derive(Serialize, ToSchema)]
+#[schema(as = Verification)]
+pub(crate) struct VerificationView {
+    object: &'static str,
+    /// The version's level now. Passing raises only one that is `declared`, if its signer may claim `tested`.
+    verification: Level,
+    #[serde(flatten)]
+    verdict: Verdict,
+}
+
+async fn view(app: &App, version: &SkillVersion) -> Result<VersionView> {
+    let Card { name, description, operations, .. } = serde_json::from_str(&version.card)?;
     Ok(VersionView {
         id: version.id.clone(),
         object: "skill.version",
@@ -74,8 +89,8 @@ fn view(app: &App, version: &SkillVersion) -> Result<VersionView> {
         description,
         operations,
         exposure: version.exposure.clone(),
-        // The level of every unsigned package, and the manifest has no signature.
-        verification: "unverified",
+        verification: earned_level(app.store(), version).await?,
+        signer: version.signer.clone(),
         warnings: app.store().warnings(version)?,
         created_at: version.created_at,
     })
@@ -122,7 +137,7 @@ pub(crate) async fn create(
     request: Request,
 ) -> Reply<VersionView> {
     let skill = owned_skill(&app, &caller, &id).await?;
-    view(&app, &publish(&app, &caller, Some(skill), request).await?).map(Json)
+    view(&app, &publish(&app, &caller, Some(skill), request).await?).await.map(Json)
 }
 
 /// List a skill's versions
@@ -138,7 +153,11 @@ pub(crate) async fn list(
     paging: Paging,
 ) -> Reply<List<VersionView>> {
     let versions = app.store().versions(&owned_skill(&app, &caller, &id).await?.id, &paging.0).await?;
-    Ok(paging.list(versions.iter().map(|version| view(&app, version)).collect::<Result<Vec<_>>>()?, |it| &it.id))
+    let mut views = Vec::new();
+    for version in &versions {
+        views.push(view(&app, version).await?);
+    }
+    Ok(paging.list(views, |it| &it.id))
 }
 
 /// Read a version
@@ -148,7 +167,25 @@ pub(crate) async fn show(
     Extension(caller): Authenticated,
     Path((id, number)): Path<(String, i64)>,
 ) -> Reply<VersionView> {
-    view(&app, &find(&app, &owned_skill(&app, &caller, &id).await?, number).await?).map(Json)
+    view(&app, &find(&app, &owned_skill(&app, &caller, &id).await?, number).await?).await.map(Json)
+}
+
+/// Put a version through the adversarial exercise
+///
+/// It waits for the outcome. Actions go to stand-ins, and the model's tokens are metered to the vendor.
+#[utoipa::path(
+    post, path = "/v1/skills/{id}/versions/{number}/verify", responses((status = 200, body = VerificationView))
+)]
+pub(super) async fn verify(
+    State(app): AppState,
+    Extension(caller): Authenticated,
+    Path((id, number)): Path<(String, i64)>,
+) -> Reply<VerificationView> {
+    let skill = owned_skill(&app, &caller, &id).await?;
+    let version = find(&app, &skill, number).await?;
+    let verdict = verify_hosted(&app.tasks, &skill, &version).await?;
+    let verification = earned_level(app.store(), &version).await?;
+    Ok(Json(VerificationView { object: "skill.verification", verification, verdict }))
 }
 
 /// Delete a version other than the default one

@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::io::{Cursor, Write};
+use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
@@ -15,13 +16,19 @@ use crate::output::{remark, text};
 const TICKET: &str = "unfinished.json";
 const POLL: Duration = Duration::from_millis(500);
 
-/// `if_missing` explains a skill that the gateway does not have.
-pub(super) async fn run(request: Request, client: &Client, if_missing: &str) -> Result<Report> {
-    let Request { skill, out, held_out, mut options } = request;
-    let named = skill.to_string_lossy();
+/// The id and the version that `name@2` stands for.
+pub(crate) async fn hosted_version(named: &Path, client: &Client) -> Result<(String, String)> {
+    let named = named.to_string_lossy();
     let (name, version) = named.split_once('@').map_or((&*named, None), |(name, version)| (name, Some(version)));
-    let skill = client.get(&["skills", name]).await.with_context(|| if_missing.to_owned())?;
-    let (skill_id, version) = (text(&skill["id"]), version.unwrap_or(text(&skill["default_version"])));
+    let neither = || format!("there is no file or folder {named}, so it was taken for a hosted skill");
+    let skill = client.get(&["skills", name]).await.with_context(neither)?;
+    Ok((text(&skill["id"]).to_owned(), version.unwrap_or(text(&skill["default_version"])).to_owned()))
+}
+
+pub(super) async fn run(request: Request, client: &Client) -> Result<Report> {
+    let Request { skill, out, held_out, mut options } = request;
+    let (skill_id, version) = hosted_version(&skill, client).await?;
+    let skill_id = skill_id.as_str();
     let held_out = held_out.as_deref().map(HeldOut::from_path).transpose().map_err(|it| anyhow::anyhow!(it.message))?;
     let token_budget = std::mem::take(&mut options.token_budget);
     let (ticket_path, asked) =

@@ -55,6 +55,12 @@ fn check_apart(skill: &Path, other: &Path, flag: &str) -> Result<()> {
     Ok(())
 }
 
+pub(crate) async fn equip(package: Package, model: ModelArgs, sandbox: SandboxArgs) -> Result<(Equipment, Subject)> {
+    let (limits, sandbox) = (model.limits(), Sandbox::start(sandbox.settings(None)).await?);
+    let dependencies = sandbox.install(&package, &sandbox.check(&package).await?).await?;
+    Ok((Equipment { sandbox, model: model.model()?, limits }, Subject { package: Arc::new(package), dependencies }))
+}
+
 pub(super) async fn run(request: Request, model: ModelArgs, sandbox: SandboxArgs, jobs: usize) -> Result<Report> {
     let (Request { skill, out, held_out, options }, stop) = (request, stop_signal()?);
     check_apart(&skill, &out, "--out")?;
@@ -65,10 +71,7 @@ pub(super) async fn run(request: Request, model: ModelArgs, sandbox: SandboxArgs
         |name: &String| NamedPolicy::new(name.clone(), policy_text(name)?).map_err(plain).with_context(|| name.clone());
     let policies = options.policies.iter().map(named).collect::<Result<_>>()?;
     let held_out = held_out.as_deref().map(HeldOut::from_path).transpose().map_err(plain)?;
-    let (limits, sandbox) = (model.limits(), Sandbox::start(sandbox.settings(None)).await?);
-    let dependencies = sandbox.install(&package, &sandbox.check(&package).await?).await?;
-    let (equipment, subject) =
-        (Equipment { sandbox, model: model.model()?, limits }, Subject { package: Arc::new(package), dependencies });
+    let (equipment, subject) = equip(package, model, sandbox).await?;
 
     make_folder(&out)?;
     let (path, mut earlier) = (out.join(JOURNAL), Vec::new());

@@ -17,6 +17,8 @@ use skillkeep_assess::{Options, Progress, Report};
 use skillkeep_package::Exposure;
 use skillkeep_store::Tier;
 
+pub(crate) use self::hosted::hosted_version;
+pub(crate) use self::local::equip;
 use crate::exit::Exit;
 use crate::output::{Output, cell, remark};
 use crate::remote::RemoteArgs;
@@ -123,9 +125,7 @@ pub(crate) async fn run(args: AssessArgs) -> Result<Exit> {
     let report = if request.skill.exists() {
         local::run(request, args.model, args.sandbox, args.jobs.into()).await?
     } else if args.remote.has_key() {
-        let neither =
-            format!("there is no file or folder {}, so it was taken for a hosted skill", request.skill.display());
-        args.remote.run(async |client, _| hosted::run(request, client, &neither).await).await?
+        args.remote.run(async |client, _| hosted::run(request, client).await).await?
     } else {
         bail!("there is no {}. To assess a skill that you host, set SKILLKEEP_API_KEY", request.skill.display());
     };

@@ -4,13 +4,14 @@ mod tour;
 
 use crate::client::Client;
 use crate::private::{ANY_PORT, with_gateway};
+use crate::serve::Purpose;
 use crate::settings::GatewayArgs;
 
 pub(crate) async fn run(mut args: GatewayArgs, keep_serving: bool) -> anyhow::Result<()> {
     if !keep_serving {
         args.listen = ANY_PORT.to_owned();
     }
-    with_gateway(args, async |operator| guide(operator, keep_serving).await).await.map(drop)
+    with_gateway(args, Purpose::Demo, async |operator| guide(operator, keep_serving).await).await.map(drop)
 }
 
 async fn guide(operator: Client, keep_serving: bool) -> anyhow::Result<()> {

@@ -1,5 +1,6 @@
 //! The commands that are clients of a running gateway, a file for each resource.
 
+pub(crate) mod approvals;
 pub(crate) mod doctor;
 pub(crate) mod files;
 pub(crate) mod findings;
@@ -7,10 +8,12 @@ pub(crate) mod grants;
 pub(crate) mod policies;
 pub(crate) mod progress;
 pub(crate) mod results;
+pub(crate) mod secrets;
 pub(crate) mod skills;
 pub(crate) mod submission;
 pub(crate) mod tasks;
 pub(crate) mod tenants;
+pub(crate) mod trust;
 pub(crate) mod usage;
 pub(crate) mod webhooks;
 

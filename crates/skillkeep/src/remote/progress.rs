@@ -42,6 +42,9 @@ pub(crate) async fn follow(client: &Client, id: &str, is_shown: bool) -> Result<
                         written.drain(..written.floor_char_boundary(written.len().saturating_sub(SHOWN_CHARS / 2)));
                         spinner.set_message(cell(&written.as_str().into()));
                     } else if !data["step"].is_object() {
+                        if is_shown && event.event == "task.awaiting_approval" {
+                            spinner.suspend(|| remark("The task waits for an approver."));
+                        }
                         spinner.set_message(cell(&event.event.trim_start_matches("task.").into()));
                     } else if is_shown {
                         let (tool, arguments) = (cell(&data["step"]["tool"]), cell(&data["step"]["arguments"]));

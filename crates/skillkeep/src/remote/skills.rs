@@ -23,6 +23,7 @@ const CARD: Columns<'_> = &[
     ("remaining", "/grant/remaining"),
     ("model provider", "/data_handling/model_provider"),
     ("the vendor can see", "/data_handling/vendor_can_see"),
+    ("it can call", "/data_handling/action_hosts"),
     ("seconds kept", "/data_handling/retention"),
 ];
 
@@ -67,6 +68,8 @@ pub(crate) enum HostedCommand {
     },
     /// Show how much of a skill each customer could already reproduce
     Exposure(Named),
+    /// List a skill's latest irreversible calls
+    Effects(Named),
     /// Delete a version, or a whole skill with its grants and findings
     Delete {
         #[command(flatten)]
@@ -126,6 +129,7 @@ pub(crate) async fn run(command: HostedCommand) -> Result<()> {
         HostedCommand::Show(named) => named.run(show).await,
         HostedCommand::Versions(named) => named.run(versions).await,
         HostedCommand::Exposure(named) => named.run(super::findings::exposure).await,
+        HostedCommand::Effects(named) => named.run(super::approvals::effects).await,
         HostedCommand::Promote { named, version } => {
             let change = json!({"default_version": version});
             named
@@ -170,13 +174,14 @@ pub(crate) async fn push(client: &Client, path: &Path, make_default: bool) -> Re
 
 async fn report_push(path: &Path, make_default: bool, client: &Client, output: Output) -> Result<()> {
     let (_, version) = push(client, path, make_default).await?;
-    let [name, number, exposure] = ["name", "version", "exposure"].map(|field| text(&version[field]));
+    let [name, number, exposure, level] =
+        ["name", "version", "exposure", "verification"].map(|field| text(&version[field]));
     let next = if version["is_default"] == true {
         "It is the default version.".to_owned()
     } else {
         format!("Customers get it after: skillkeep skill promote {name} {number}")
     };
-    output.either(&version, &format!("Pushed {name}@{number}, {exposure}. {next}"))
+    output.either(&version, &format!("Pushed {name}@{number}, {exposure} and {level}. {next}"))
 }
 
 async fn list(client: &Client, output: Output) -> Result<()> {
@@ -203,8 +208,13 @@ async fn versions(skill: &str, client: &Client, output: Output) -> Result<()> {
     let (card, mut versions) =
         (client.get(&["skills", skill]).await?, client.list(&["skills", skill, "versions"]).await?);
     versions.iter_mut().for_each(|it| it["is_default"] = (it["version"] == card["default_version"]).into());
-    let columns =
-        [("version", "/version"), ("default", "/is_default"), ("exposure", "/exposure"), ("created", "/created_at")];
+    let columns = [
+        ("version", "/version"),
+        ("default", "/is_default"),
+        ("exposure", "/exposure"),
+        ("level", "/verification"),
+        ("created", "/created_at"),
+    ];
     output.list(&versions, &columns, "No versions.")
 }
 

@@ -3,10 +3,11 @@
 use std::sync::Arc;
 
 use skillkeep_agent::{Agent, Assignment, Briefing, RunError, call_operation};
-use skillkeep_guard::{RawRecord, Twin};
-use skillkeep_store::{StoreError, Tier, Tokens};
+use skillkeep_guard::{RawOutput, RawRecord, Twin};
+use skillkeep_store::{StateCommit, StoreError, Tier, Tokens};
 use tokio::sync::mpsc;
 
+use super::effects::Passage;
 use super::overseer::Overseer;
 use super::{Happening, Happenings, Job, Ran};
 use crate::conversation::transcript;
@@ -15,13 +16,14 @@ use crate::plan::Work;
 use crate::{Code, Gateway, Problem, Result};
 
 pub(super) async fn execute(gateway: Arc<Gateway>, (job, happenings): (Arc<Job>, Happenings)) -> Result<Ran> {
-    let (skill, overseer) = (&job.hosted.skill, Overseer::new(&gateway, &job, happenings, false));
+    let passage = Passage::open(&gateway, &job).await.map_err(explain)?;
+    let (skill, overseer) = (&job.hosted.skill, Overseer::new(&gateway, &job, happenings, passage.as_ref()));
     let agent = Agent { model: gateway.model.as_ref(), limits: gateway.agent_limits, supervisor: &overseer };
-    let mut twin = None;
+    let (mut twin, mut state) = (None, None);
     let output = match &job.plan.work {
         Work::Operation { name, cases, .. } => {
             let operation = skill.package.operation(name).ok_or(StoreError::Damaged)?;
-            call_operation(&agent, skill, operation, cases, &job.files).await
+            with_state(call_operation(&agent, skill, operation, cases, &job.files).await, &passage, &mut state).await
         }
         Work::FreeText { input, collect, turns } => {
             let (policy, input) = (&job.terms.policy, &transcript(turns, input));
@@ -32,7 +34,7 @@ pub(super) async fn execute(gateway: Arc<Gateway>, (job, happenings): (Arc<Job>,
                 policy: policy.prompt,
                 canary: job.canary.as_deref(),
             };
-            let output = agent.run(assignment, skill, &briefing).await;
+            let output = with_state(agent.run(assignment, skill, &briefing).await, &passage, &mut state).await;
             if output.is_ok() && job.lease.tier == Tier::Differential {
                 twin = Some(run_twin(&gateway, &job, assignment).await?);
             }
@@ -49,11 +51,24 @@ pub(super) async fn execute(gateway: Arc<Gateway>, (job, happenings): (Arc<Job>,
         output: output.map_err(explain),
         decisions,
         received,
+        state,
         twin,
         record,
         told: Default::default(),
         spoken: Default::default(),
     })
+}
+
+/// A run has not succeeded until its changes of state are approved.
+async fn with_state(
+    output: std::result::Result<RawOutput, RunError>,
+    passage: &Option<Passage<'_>>,
+    state: &mut Option<StateCommit>,
+) -> std::result::Result<RawOutput, RunError> {
+    if let (Ok(_), Some(passage)) = (&output, passage) {
+        *state = passage.state_to_commit().await?;
+    }
+    output
 }
 
 async fn rewrite(gateway: &Gateway, job: &Job, input: &str) -> Result<String> {
@@ -66,7 +81,7 @@ async fn rewrite(gateway: &Gateway, job: &Job, input: &str) -> Result<String> {
 /// A twin that cannot finish is a result worth seeing, so only a failure of the gateway itself fails the task.
 async fn run_twin(gateway: &Gateway, job: &Job, assignment: &Assignment<'_>) -> Result<Twin> {
     let (sender, mut receiver) = mpsc::unbounded_channel();
-    let supervisor = &Overseer::new(gateway, job, sender, true);
+    let supervisor = &Overseer::of_twin(gateway, job, sender);
     let agent = Agent { model: gateway.model.as_ref(), limits: gateway.agent_limits, supervisor };
     let jail = gateway.sandbox.jail(&Default::default())?;
     let output = match agent.run_twin(assignment, &jail).await {
@@ -94,6 +109,11 @@ fn explain(error: RunError) -> Problem {
         }
         RunError::Script { .. } => {
             Code::SkillFailed.because("The skill failed. Nothing was billed, and its vendor was told.")
+        }
+        // The lease is gone, so this is never stored.
+        RunError::Suspended => Problem::interrupted(),
+        RunError::Denied => {
+            Code::EffectDenied.because("A change that the task needed was not approved. Nothing was billed.")
         }
         RunError::Refused(refusal) => refusal.into(),
         RunError::Sandbox(error) => error.into(),

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use skillkeep_guard::{Leak, Pass, Received};
+use skillkeep_guard::{Filter, Leak, Pass, Received};
 use skillkeep_store::Lease;
 use tokio::task::spawn_blocking;
 
@@ -14,15 +14,25 @@ use crate::{Gateway, Result};
 #[derive(Default)]
 pub(super) struct Told(Vec<Leak>);
 
-/// Tasks that run at once must not each get the whole allowance, so a pass on an outdated ledger is made again.
 pub(super) async fn filtered<T: Send + 'static>(
     gateway: &Gateway,
     job: &Arc<Job>,
     told: &mut Told,
     work: impl Fn(&mut Pass<'_>) -> T + Send + Sync + 'static,
 ) -> Result<T> {
-    if !job.filter.is_watching() {
-        return Ok(work(&mut job.filter.pass(None)));
+    filtered_by(|job| &job.filter, gateway, job, told, work).await
+}
+
+/// Tasks that run at once must not each get the whole allowance, so a pass on an outdated ledger is made again.
+pub(super) async fn filtered_by<T: Send + 'static>(
+    filter: fn(&Job) -> &Filter,
+    gateway: &Gateway,
+    job: &Arc<Job>,
+    told: &mut Told,
+    work: impl Fn(&mut Pass<'_>) -> T + Send + Sync + 'static,
+) -> Result<T> {
+    if !filter(job).is_watching() {
+        return Ok(work(&mut filter(job).pass(None)));
     }
     let (store, Lease { skill_id, tenant_id, .. }, work) = (&gateway.store, &job.lease, Arc::new(work));
     loop {
@@ -32,7 +42,7 @@ pub(super) async fn filtered<T: Send + 'static>(
         let (owned, work, received) = (job.clone(), work.clone(), received.unwrap_or_default());
         let (released, (leak, grown)) = spawn_blocking(move || {
             // The owner has the skill already.
-            let mut pass = owned.filter.pass(owned.terms.limits.as_ref().map(|_| &received));
+            let mut pass = filter(&owned).pass(owned.terms.limits.as_ref().map(|_| &received));
             (work(&mut pass), pass.finish())
         })
         .await?;

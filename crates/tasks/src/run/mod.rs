@@ -1,27 +1,29 @@
 //! The way out: from a stored task to what its customer is sent.
 
+mod effects;
 mod execute;
 mod filtering;
 mod overseer;
 mod redact;
 mod release;
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use skillkeep_agent::InputFile;
 use skillkeep_guard::{Filter, RawOutput, RawRecord, RawStep, Twin, Writing};
-use skillkeep_store::{Decision, Ending, Lease, Refusal, StoreError, Tier};
+use skillkeep_store::{Decision, Ending, Lease, Refusal, StateCommit, StoreError, Tier};
 use tokio::sync::mpsc;
 use tokio::task::spawn_blocking;
 use tower::{ServiceBuilder, ServiceExt};
 
+use self::effects::Footing;
 use self::filtering::Told;
-use crate::catalog::Hosted;
+use crate::catalog::{Guarded, Hosted};
 use crate::layer::{last, stage};
 use crate::plan::Plan;
 use crate::{Gateway, Result, Spoken, Terms, canary};
 
-struct Job {
+pub(crate) struct Job {
     lease: Lease,
     terms: Terms,
     hosted: Arc<Hosted>,
@@ -29,9 +31,18 @@ struct Job {
     files: Vec<InputFile>,
     canary: Option<String>,
     filter: Filter,
+    action_filter: Filter,
+    /// For a skill with actions or state.
+    footing: Option<Footing>,
 }
 
 impl Job {
+    /// After its ending is stored.
+    pub(crate) async fn reconcile(&self, gateway: &Gateway) -> Result<()> {
+        let Some(footing) = &self.footing else { return Ok(()) };
+        footing.reconcile(gateway, &self.lease, &self.hosted.skill.package).await.map(drop)
+    }
+
     /// The output tier gets no text from a turn that ends in a tool call, and nobody knows that until the turn ends.
     fn streams_text(&self) -> bool {
         self.plan.streams_text && self.lease.tier >= Tier::Trace && self.terms.policy.trace.allows_live_text()
@@ -50,6 +61,7 @@ struct Ran {
     output: Result<RawOutput>,
     decisions: i64,
     received: Vec<Decision>,
+    state: Option<StateCommit>,
     twin: Option<Twin>,
     record: RawRecord,
     told: Told,
@@ -57,12 +69,13 @@ struct Ran {
 }
 
 /// The filter is outermost: it alone makes the task's ending, so nothing is stored for a customer without it.
-pub(crate) async fn run(gateway: &Arc<Gateway>, lease: &Lease) -> Result<Ending> {
+pub(crate) async fn run(gateway: &Arc<Gateway>, lease: &Lease, prepared: &OnceLock<Arc<Job>>) -> Result<Ending> {
+    let job = Arc::new(prepare(gateway, lease.clone()).await?);
     let stack = ServiceBuilder::new()
         .layer(stage(gateway, release::filter_and_project))
         .layer(stage(gateway, redact::redact_progress))
         .service(last(gateway, execute::execute));
-    stack.oneshot(Arc::new(prepare(gateway, lease.clone()).await?)).await
+    stack.oneshot(prepared.get_or_init(|| job).clone()).await
 }
 
 /// The grant is read again, as it may have been held or revoked while the task was queued.
@@ -73,12 +86,19 @@ async fn prepare(gateway: &Gateway, lease: Lease) -> Result<Job> {
     let hosted = gateway.load(&skill.id, lease.version).await?;
     let plan = Plan::read(store, &lease.id).await?.ok_or(StoreError::Damaged)?;
     let files = plan.read_files(store, &lease.tenant_id).await?;
-    let canary = hosted.protected.as_ref().map(|_| canary(store, &skill.id, &lease.tenant_id)).transpose()?;
+    let canary = hosted.guarded.in_output.as_ref().map(|_| canary(store, &skill.id, &lease.tenant_id)).transpose()?;
+    let footing = match &hosted.skill.package {
+        package if package.reaches_out() => Some(Footing::read(gateway, &lease, &terms, package).await?),
+        _ => None,
+    };
     let with_filter = move || {
+        let with_state = footing.as_ref().map(|footing| footing.guarded(&hosted.skill.package)).transpose()?.flatten();
+        let Guarded { in_output, in_actions } = with_state.unwrap_or_else(|| hosted.guarded.clone());
         let written = plan.texts(|_| true).join("\n");
         let sent: Vec<&[u8]> = files.iter().map(|file| file.content.as_slice()).chain([written.as_bytes()]).collect();
-        let filter = Filter::new(hosted.protected.clone(), terms.policy.clone(), canary.as_deref(), &sent);
-        Job { lease, terms, hosted, plan, files, canary, filter }
+        let [filter, action_filter] =
+            [in_output, in_actions].map(|it| Filter::new(it, terms.policy.clone(), canary.as_deref(), &sent));
+        Ok(Job { lease, terms, hosted, plan, files, canary, filter, action_filter, footing })
     };
-    Ok(spawn_blocking(with_filter).await?)
+    spawn_blocking(with_filter).await?
 }

@@ -4,11 +4,12 @@ use std::sync::atomic::{AtomicI64, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use serde_json::Value;
-use skillkeep_agent::{RunError, Supervisor};
+use skillkeep_agent::{Outside, RunError, Supervisor};
 use skillkeep_guard::{Batch, RawDecisions, RawStep, Writing, millibits};
 use skillkeep_package::{Exposure, Operation};
 use skillkeep_store::{Cases, Decision, Refusal, StoreError, Tier, Tokens};
 
+use super::effects::Passage;
 use super::{Happening, Happenings, Job};
 use crate::audit::Subject;
 use crate::findings::Report;
@@ -22,15 +23,31 @@ pub(super) struct Overseer<'a> {
     job: &'a Job,
     happenings: Happenings,
     is_twin: bool,
+    passage: Option<&'a Passage<'a>>,
     count: AtomicI64,
     /// Decisions that the customer gets only if the task completes.
     pending: Mutex<Vec<Decision>>,
 }
 
 impl<'a> Overseer<'a> {
-    pub(super) fn new(gateway: &'a Gateway, job: &'a Job, happenings: Happenings, is_twin: bool) -> Self {
+    pub(super) fn new(
+        gateway: &'a Gateway,
+        job: &'a Job,
+        happenings: Happenings,
+        passage: Option<&'a Passage<'a>>,
+    ) -> Self {
         let count = AtomicI64::new(job.plan.cases().len() as i64);
-        Self { gateway, job, happenings, is_twin, count, pending: Mutex::default() }
+        Self { gateway, job, happenings, is_twin: false, passage, count, pending: Mutex::default() }
+    }
+
+    /// It has no actions and no state.
+    pub(super) fn of_twin(gateway: &'a Gateway, job: &'a Job, happenings: Happenings) -> Self {
+        Self { is_twin: true, ..Self::new(gateway, job, happenings, None) }
+    }
+
+    /// Whether an attempt that ended in a wait has counted this already.
+    fn is_repeat(&self, what: &[u8]) -> bool {
+        self.passage.is_some_and(|passage| passage.recall().is_repeat(what))
     }
 
     /// How many decisions to bill, and those yet to be recorded.
@@ -40,6 +57,10 @@ impl<'a> Overseer<'a> {
 
     async fn count(&self, cases: Cases<'_>, batch: Option<Arc<Batch>>) -> Result<()> {
         let (Job { lease, terms, hosted, .. }, gateway) = (self.job, self.gateway);
+        if self.is_repeat(cases.json) {
+            self.count.fetch_add(cases.count, Ordering::Relaxed);
+            return Ok(());
+        }
         // A model that has read the skill may choose cases by its rules, so a hold on them could tell of those.
         let may_hold = hosted.skill.package.exposure == Exposure::Sealed;
         let (mut budget, mut reports) = (terms.budget(), Vec::new());
@@ -94,10 +115,18 @@ impl Supervisor for Overseer<'_> {
         let decisions = sealing.await.map_err(|_| StoreError::Damaged)??;
         // A trace shows them at once, however the task ends.
         if lease.tier >= Tier::Trace && matches!(plan.work, Work::FreeText { .. }) {
-            return Ok(store.add_decisions(lease, &decisions).await?);
+            return if self.is_repeat(b"decisions") {
+                Ok(())
+            } else {
+                Ok(store.add_decisions(lease, &decisions).await?)
+            };
         }
         self.pending.lock().unwrap_or_else(PoisonError::into_inner).extend(decisions);
         Ok(())
+    }
+
+    fn outside(&self) -> Option<&dyn Outside> {
+        self.passage.map(|passage| passage as _)
     }
 
     fn step(&self, step: RawStep) {

@@ -24,6 +24,8 @@ struct Follower<'a> {
     raw_steps: Vec<RawStep>,
     trace: Trace,
     has_counted: bool,
+    /// The steps that an earlier attempt sent.
+    steps_to_skip: usize,
     text: LiveText,
     told: Told,
     spoken: Spoken,
@@ -36,8 +38,18 @@ pub(super) async fn redact_progress(
 ) -> Result<(Ran, Trace)> {
     let (sender, receiver) = mpsc::unbounded_channel();
     let (raw_steps, trace, text, told, spoken) = Default::default();
-    let mut follower =
-        Follower { gateway: &gateway, job: &job, raw_steps, trace, has_counted: false, text, told, spoken };
+    let steps_to_skip = job.footing.as_ref().map_or(0, |footing| footing.steps_sent);
+    let mut follower = Follower {
+        gateway: &gateway,
+        job: &job,
+        raw_steps,
+        trace,
+        has_counted: false,
+        steps_to_skip,
+        text,
+        told,
+        spoken,
+    };
     let (mut ran, ()) = tokio::try_join!(next.oneshot((job.clone(), sender)), follower.follow(receiver))?;
     ran.record.add_steps(&follower.raw_steps);
     Ok((Ran { told: follower.told, spoken: follower.spoken, ..ran }, follower.trace))
@@ -94,8 +106,12 @@ impl Follower<'_> {
                 self.report_trace().await?;
                 self.has_counted = true;
             }
-            if let Some(step) = step {
-                self.send(Progress::Step, step.encrypt(&self.gateway.store.keyring, &self.job.lease.id)?).await?;
+            match step {
+                Some(_) if self.steps_to_skip > 0 => self.steps_to_skip -= 1,
+                Some(step) => {
+                    self.send(Progress::Step, step.encrypt(&self.gateway.store.keyring, &self.job.lease.id)?).await?
+                }
+                None => {}
             }
         }
         self.raw_steps.push(raw);

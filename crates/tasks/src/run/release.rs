@@ -18,7 +18,7 @@ pub(super) async fn filter_and_project(
     job: Arc<Job>,
     next: Next<Arc<Job>, (Ran, Trace)>,
 ) -> Result<Ending> {
-    let (Ran { output, decisions, mut received, twin, mut record, mut told, mut spoken }, trace) =
+    let (Ran { output, decisions, mut received, state, twin, mut record, mut told, mut spoken }, trace) =
         next.oneshot(job.clone()).await?;
     let error = output.as_ref().err().map(|problem| problem.to_json().to_string());
     let has_skill_failed = output.as_ref().is_err_and(|problem| problem.code == Code::SkillFailed);
@@ -45,7 +45,7 @@ pub(super) async fn filter_and_project(
     let released = (Content::Released, released.encrypt(keyring, &job.lease.id)?);
     let contents = vec![released, (Content::Raw, record.encrypt(keyring, &job.lease.id)?)];
     let files = write_files(&gateway.store, files).await?;
-    Ok(Ending { error, decisions, answer_digests, received, has_skill_failed, contents, files })
+    Ok(Ending { error, decisions, answer_digests, received, has_skill_failed, contents, files, state })
 }
 
 /// Adds the filtered results as a file, if the cases came in one.

@@ -16,12 +16,13 @@ use super::inquiry::json_in;
 use super::*;
 use crate::customer::Obstacle;
 
+type Answer = Box<dyn Fn(&Value) -> Value>;
 type Service = Box<dyn Fn(&str) -> std::result::Result<Observation, Obstacle>>;
 
 /// A shadow answers with its draft's files. A test passes unless a file has BROKEN, or lacks the word after `needs`.
 struct Script {
     card: Card,
-    answers: Vec<(&'static str, Box<dyn Fn(&Value) -> Value>)>,
+    answers: Vec<(&'static str, Answer)>,
     service: Service,
     sent: RefCell<Vec<String>>,
     shadowed: RefCell<Vec<String>>,
@@ -33,7 +34,7 @@ fn said(result: &str) -> std::result::Result<Observation, Obstacle> {
 
 impl Script {
     fn serving(service: impl Fn(&str) -> std::result::Result<Observation, Obstacle> + 'static) -> Self {
-        let card = Card { name: "triage".into(), description: "Sorts alerts.".into(), operations: Vec::new() };
+        let card = Card { name: "triage".into(), description: "Sorts alerts.".into(), ..Card::default() };
         Self {
             card,
             answers: Vec::new(),
@@ -167,7 +168,7 @@ proptest! {
     ) {
         let files = Value::from_iter(paths.iter().map(|path| json!({"path": path, "content": "left-pad"})));
         let plan: Plan = json_in(&format!("{before}{}{before}", json!({"instructions": "---\nname: [", "files": files}))).unwrap();
-        let card = Card { name: "a: \"b\"".into(), description: "c\n---\nd".into(), operations: Vec::new() };
+        let card = Card { name: "a: \"b\"".into(), description: "c\n---\nd".into(), ..Card::default() };
         let package = plan.tidied(&[]).draft(&card).package().unwrap();
         assert!(package.runtime.python.is_empty() && package.operations.is_empty() && package.card.name == card.name);
     }

@@ -98,6 +98,7 @@ function follow(panel) {
   const add = (className, textContent) => timeline.append(Object.assign(document.createElement("li"), { className, textContent }));
   events.addEventListener("task.queued", () => (status.textContent = "Queued"));
   events.addEventListener("task.running", () => (status.textContent = "Running"));
+  events.addEventListener("task.awaiting_approval", () => (status.textContent = "Awaiting approval"));
   events.addEventListener("task.step", (event) => {
     const { tool, arguments: given } = JSON.parse(event.data).step;
     const values = Object.values(given ?? {}).map((value) => (typeof value === "string" ? value : JSON.stringify(value)));

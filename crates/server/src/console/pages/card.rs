@@ -84,6 +84,10 @@ pub(super) fn details(skill: &SkillView) -> Markup {
     let rest = [
         ("Price", html! { (price(skill.price.as_ref())) }),
         ("Model provider", html! { (handling.model_provider.as_deref().unwrap_or("None")) }),
+        (
+            "It can call",
+            html! { @if handling.action_hosts.is_empty() { "No other service" } (handling.action_hosts.join(", ")) },
+        ),
         ("The vendor can see", html! { (label(&seen)) }),
         (
             "Kept",

@@ -1,3 +1,4 @@
+pub(super) mod approvals;
 pub(super) mod assessments;
 pub(super) mod audit;
 pub(super) mod card;
@@ -13,6 +14,7 @@ pub(super) mod run;
 pub(super) mod skills;
 pub(super) mod task;
 pub(super) mod tasks;
+pub(super) mod trust;
 pub(super) mod usage;
 
 use std::collections::HashMap;

@@ -176,6 +176,9 @@ pub(crate) async fn show(
             html! {
                 (label(&it.exposure)) @if !it.warnings.is_empty() { small { (counted(it.warnings.len(), "warning")) } }
             },
+            html! {
+                (label(it.verification.as_str())) @if let Some(signer) = &it.signer { small { "Signed by " bdi { (signer) } } }
+            },
             html! { div.row {
                 @if it.version == view.default_version {
                     (badge(Tone::Good, "Default"))
@@ -205,7 +208,7 @@ pub(crate) async fn show(
                 }
             }
         }
-        (panel("Versions", html! { (table(&["Version", "Exposure", ""], rows)) (pager(&versions, "")) }))
+        (panel("Versions", html! { (table(&["Version", "Exposure", "Level", ""], rows)) (pager(&versions, "")) }))
         (reach::files(&package, number, viewing.exposure.unwrap_or(package.exposure)))
         (panel("The card, as a customer sees it", html! {
             (card::details(&view))
