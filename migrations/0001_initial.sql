@@ -17,10 +17,12 @@ CREATE TABLE tenants (
     folded_name TEXT NOT NULL UNIQUE,
     role TEXT NOT NULL,
     -- The vendor that made this customer; NULL if the operator did.
-    maker_id TEXT REFERENCES tenants (id),
+    maker_id TEXT REFERENCES tenants (id) DEFERRABLE INITIALLY DEFERRED,
     created_at BIGINT NOT NULL,
     audit_length BIGINT NOT NULL DEFAULT 0,
-    audit_head TEXT NOT NULL DEFAULT ''
+    audit_head TEXT NOT NULL DEFAULT '',
+    -- The latest verification of its chain. It is encrypted, so whoever can alter the chain cannot forge it.
+    audit_verified BYTEA
 );
 CREATE INDEX tenants_by_maker ON tenants (maker_id, id);
 
@@ -94,6 +96,10 @@ CREATE TABLE grants (
     held_at BIGINT,
     -- Findings up to this id came before the last release, and count towards no later hold.
     forgiven_until TEXT NOT NULL DEFAULT '',
+    -- No less than what the ledger has within a window of this many seconds, so that most claims need not sum it.
+    claimed_tasks BIGINT NOT NULL DEFAULT 0,
+    claimed_decisions BIGINT NOT NULL DEFAULT 0,
+    claimed_window BIGINT,
     PRIMARY KEY (skill_id, tenant_id)
 );
 CREATE INDEX grants_by_tenant ON grants (tenant_id, skill_id);
@@ -131,7 +137,10 @@ CREATE TABLE tasks (
     attempt BIGINT NOT NULL,
     -- When a worker may next claim the task; NULL once it has ended.
     lease_until BIGINT,
-    event_count BIGINT NOT NULL DEFAULT 0,
+    -- 'sandbox' if it needs one from its start, or else 'model'.
+    lane TEXT NOT NULL,
+    -- Its place in its lane's queue. Each tenant's tasks take successive turns, so tenants alternate.
+    turn BIGINT NOT NULL,
     -- How many attempts ended in a wait for approval or a clash over state, which are no fault of the task.
     pauses BIGINT NOT NULL DEFAULT 0,
     has_effects BIGINT NOT NULL DEFAULT 0,
@@ -151,7 +160,9 @@ CREATE INDEX tasks_by_spoken ON tasks (spoken_digest) WHERE spoken_digest IS NOT
 CREATE INDEX tasks_by_answer ON tasks (answer_digest) WHERE answer_digest IS NOT NULL;
 CREATE INDEX tasks_expiring ON tasks (expires_at) WHERE expires_at IS NOT NULL;
 CREATE INDEX tasks_by_tenant ON tasks (tenant_id, id);
-CREATE INDEX tasks_unfinished ON tasks (lease_until, id) WHERE lease_until IS NOT NULL;
+CREATE INDEX tasks_unfinished ON tasks (lease_until) WHERE lease_until IS NOT NULL;
+CREATE INDEX tasks_queued ON tasks (lane, turn, id) WHERE status = 'queued';
+CREATE INDEX tasks_queued_by_tenant ON tasks (tenant_id, lane, turn) WHERE status = 'queued';
 
 -- Apart from the task's row, which is rewritten at every renewal of its lease.
 CREATE TABLE task_contents (
@@ -296,14 +307,14 @@ CREATE TABLE case_batches (
     id TEXT NOT NULL,
     task_id TEXT NOT NULL,
     weight BIGINT NOT NULL,
-    -- 1 once it has been compared with other customers' cases.
-    pooled BIGINT NOT NULL DEFAULT 0,
+    -- 1 once it has been compared with other customers' cases; NULL if it has only a task's wording.
+    pooled BIGINT,
     content BYTEA NOT NULL,
     expires_at BIGINT,
     PRIMARY KEY (skill_id, tenant_id, position)
 );
 CREATE INDEX case_batches_expiring ON case_batches (expires_at) WHERE expires_at IS NOT NULL;
-CREATE INDEX case_batches_in_order ON case_batches (skill_id, pooled, id, weight);
+CREATE INDEX case_batches_in_order ON case_batches (skill_id, pooled, id, weight) WHERE pooled IS NOT NULL;
 
 -- Grants with cases or decisions that the background work has yet to look at.
 CREATE TABLE review_queue (

@@ -104,7 +104,7 @@ async fn a_script_that_misbehaves_fails_alike_and_leaves_no_process() {
     let skill =
         with_manifest_lines(sealed_skill_running("exec(case['code'])"), "[runtime]\ntimeout='2s'\nmemory='128MiB'");
     app.host(&skill, "trace").await;
-    let marker = format!("86400.{}1", app.pid());
+    let marker = format!("86400.{}1", app.gateway.pid());
     let mut errors = Vec::new();
     for code in [
         &format!("os.system('setsid sleep {marker} & sleep {marker}')"),

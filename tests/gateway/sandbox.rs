@@ -68,7 +68,7 @@ async fn the_model_is_told_of_a_limit_that_a_command_meets_and_can_go_on() {
         [("SKILLKEEP_MAX_DISK", "8MiB"), ("SKILLKEEP_MAX_PROCESSES", "16"), ("SKILLKEEP_MAX_MEMORY", "256MiB")];
     let app = TestApp::with(&limits).await;
     app.host(&open_skill(), "trace").await;
-    let marker = format!("86400.{}2", app.pid());
+    let marker = format!("86400.{}2", app.gateway.pid());
     app.model.play([
         bash("cat /dev/zero > /tmp/full; rm /tmp/full"),
         bash("python3 -c 'bytearray(300 << 20)'"),
@@ -98,7 +98,7 @@ async fn a_hung_command_ends_with_its_tasks_time_or_with_the_gateway() {
     let mut app = TestApp::start().await;
     app.host(&open_skill().with("skillkeep.toml", "runtime.timeout = '1s'"), "output").await;
     app.host(&sealed_skill(), "output").await;
-    let marker = format!("86400.{}3", app.pid());
+    let marker = format!("86400.{}3", app.gateway.pid());
     app.model.play([bash(&format!("setsid sleep {marker} & sleep {marker}"))]);
     assert_has(&app.customer.ask("pricing", "Go.").await.failed("run_limit_reached")["error"], "time");
     eventually("the task's processes ended", async || !is_running(&marker)).await;

@@ -50,7 +50,7 @@ async fn events_come_live_and_resume_after_any_of_them() {
 async fn cancelling_stops_a_running_task_and_frees_a_queued_one() {
     let app = TestApp::with(&[("SKILLKEEP_WORKERS", "1")]).await;
     app.host(&open_skill(), "output").await;
-    let marker = format!("86400.{}4", app.pid());
+    let marker = format!("86400.{}4", app.gateway.pid());
     app.model.play([bash(&format!("sleep {marker}"))]);
     let running = in_background(&app, "pricing").await;
     eventually("the command started", async || is_running(&marker)).await;

@@ -33,6 +33,10 @@ pub trait Supervisor: Sync {
     fn count_script(&self, argv: &[String]) -> impl Future<Output = Result<()>> + Send;
     /// Called before the model, or anyone else, is told the decisions.
     fn decided(&self, decided: RawDecisions) -> impl Future<Output = Result<()>> + Send;
+    /// Called before each turn's tools. The wait is not counted against the run's time.
+    fn wait_for_a_sandbox(&self) -> impl Future<Output = ()> + Send {
+        async {}
+    }
     /// `None` for a run that must have no effects.
     fn outside(&self) -> Option<&dyn Outside> {
         None

@@ -75,10 +75,13 @@ impl Dialogue {
             if self.tokens > agent.limits.tokens {
                 return Err(RunError::Limit("tokens"));
             }
-            let mut outputs = Vec::new();
+            let (mut outputs, waiting) = (Vec::new(), Instant::now());
+            agent.supervisor.wait_for_a_sandbox().await;
+            self.deadline += waiting.elapsed();
             for call in reply.calls {
                 let called = if call.arguments.is_object() {
-                    timeout_at(self.deadline, tools.call(&call)).await.map_err(|_| OUT_OF_TIME)?
+                    // Boxed, so that a task that only waits on the model is small.
+                    timeout_at(self.deadline, Box::pin(tools.call(&call))).await.map_err(|_| OUT_OF_TIME)?
                 } else {
                     Err("The arguments are not a valid JSON object.".to_owned().into())
                 };

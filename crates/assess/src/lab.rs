@@ -8,7 +8,7 @@ use skillkeep_guard::{AddressPolicy, GrantLimits, Mode, Policy};
 use skillkeep_package::{Exposure, Package};
 use skillkeep_sandbox::Sandbox;
 use skillkeep_store::{GrantTerms, MasterKey, NewVersion, Role, Skill, Store, StoreError, StoreSettings, Tier, new_id};
-use skillkeep_tasks::{Code, Courier, Gateway, Problem, Tasks};
+use skillkeep_tasks::{Capacity, Code, Courier, Gateway, Problem, Tasks};
 use skillkeep_trust::{Broker, GateRules, StandIns, Standing, StoredRules};
 use tempfile::TempDir;
 
@@ -16,7 +16,7 @@ use crate::customer::Customer;
 use crate::error::Result;
 use crate::report::CONTROL;
 
-const WORKERS: usize = 64;
+const CAPACITY: Capacity = Capacity { workers: 64, model_tasks: 64, max_queued: u32::MAX };
 /// A policy has no way to turn a defence off, but one that only monitors changes nothing.
 const UNDEFENDED: &str = "limits.mode = 'monitor'\ndetector.mode = 'monitor'\nfilter.mode = 'monitor'\n\
     trace.mode = 'monitor'\nprobes.mode = 'monitor'\nexposure.mode = 'monitor'\nprompt.non_disclosure = false";
@@ -121,7 +121,7 @@ impl Lab {
         let Equipment { sandbox, model, limits } = equipment.clone();
         let courier = Courier::new(AddressPolicy { allowed: Vec::new() }).map_err(Problem::internal)?;
         let (gateway, stand_ins) =
-            (Gateway::new(store, sandbox, model, courier, limits, WORKERS), Arc::<StandIns>::default());
+            (Gateway::new(store, sandbox, model, courier, limits, CAPACITY), Arc::<StandIns>::default());
         let lab = Self {
             tasks: Tasks::start_workers_alone(gateway.rehearsing(stand_ins.clone())),
             skills,

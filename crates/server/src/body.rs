@@ -33,7 +33,9 @@ async fn read(body: Body, limit: u64) -> Result<Option<Vec<u8>>> {
     let (announced, mut chunks, mut bytes) = (body.size_hint().lower(), body.into_data_stream(), Vec::new());
     while announced.max(bytes.len() as u64) <= limit {
         match chunks.next().await {
-            Some(chunk) => bytes.extend_from_slice(&chunk.map_err(|_| malformed("The request's body was cut short."))?),
+            Some(chunk) => bytes.extend_from_slice(
+                &chunk.map_err(|_| malformed("The request's body was cut short, or came too slowly."))?,
+            ),
             None => return Ok(Some(bytes)),
         }
     }

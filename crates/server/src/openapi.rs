@@ -1,19 +1,24 @@
 //! The OpenAPI document. It is made from the router itself, so it has every route and no other.
 
 use std::sync::Arc;
+use std::time::Duration;
 
+use axum::extract::State;
 use axum::{Extension, Json, Router};
 use serde_json::{Value, json};
-use skillkeep_tasks::ErrorView;
+use skillkeep_tasks::{Code, ErrorView};
 use utoipa::OpenApi;
 use utoipa_axum::router::{OpenApiRouter, UtoipaMethodRouter};
 use utoipa_axum::routes;
 
+use crate::app::AppState;
+use crate::error::Reply;
 use crate::{App, reference};
 
 pub(crate) type Routes = OpenApiRouter<Arc<App>>;
 type Document = Extension<Arc<Value>>;
 
+const READINESS_TIME: Duration = Duration::from_secs(2);
 /// Routes with this tag need no key.
 const OPEN_TAG: &str = "gateway";
 
@@ -47,8 +52,12 @@ pub(crate) fn group(tag: &str, routes: impl IntoIterator<Item = UtoipaMethodRout
     })
 }
 
+pub(crate) fn health_checks() -> Routes {
+    group(OPEN_TAG, [routes!(health), routes!(readiness)])
+}
+
 pub(crate) fn with_document(faces: Routes) -> Router<Arc<App>> {
-    let open = group(OPEN_TAG, [routes!(health), routes!(document), routes!(reference_page)]);
+    let open = group(OPEN_TAG, [routes!(document), routes!(reference_page)]).merge(health_checks());
     let (router, document) = Routes::with_openapi(Heading::openapi()).merge(faces).merge(open).split_for_parts();
     router.layer(Extension(Arc::new(complete(json!(document)))))
 }
@@ -92,6 +101,16 @@ fn complete(mut document: Value) -> Value {
 #[utoipa::path(get, path = "/healthz", responses((status = 200, body = Object)))]
 async fn health() -> Json<Value> {
     Json(json!({"status": "ok"}))
+}
+
+/// Check that the gateway can take tasks
+///
+/// It is a 503 if its database does not answer.
+#[utoipa::path(get, path = "/readyz", responses((status = 200, body = Object)))]
+async fn readiness(State(app): AppState) -> Reply<Value> {
+    let silent = |_| Code::Unavailable.because("The database does not answer.");
+    tokio::time::timeout(READINESS_TIME, app.store().ping()).await.map_err(silent)??;
+    Ok(Json(json!({"status": "ok"})))
 }
 
 /// Get this document

@@ -37,7 +37,7 @@ fn summarise(name: &str, milliseconds: &mut [f64]) -> f64 {
 #[tokio::main(flavor = "current_thread")]
 async fn main() {
     let app = TestApp::start().await;
-    println!("idle after start       {:.1} MiB", app.resident_mib());
+    println!("idle after start       {:.1} MiB", app.gateway.resident_mib());
     app.host(&Files::example("alert-triage"), "output").await;
     app.grant("alert-triage", json!({"tier": "output", "limits": {"per_minute": 100_000}})).await;
     let case = json!({"unique_ports": 412, "syn_ratio": 0.91});
@@ -61,5 +61,5 @@ async fn main() {
     println!("first call             {:.1} ms", hosted[0]);
     let (bare, hosted) = (summarise("script, bare", &mut bare), summarise("through the gateway", &mut hosted));
     println!("added                  median {:5.1} ms", hosted - bare);
-    println!("idle after the calls   {:.1} MiB", app.resident_mib());
+    println!("idle after the calls   {:.1} MiB", app.gateway.resident_mib());
 }

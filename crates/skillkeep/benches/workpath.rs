@@ -78,7 +78,7 @@ async fn auditor_in_a_gateway() {
     for sent in (5_000..=EARLIER_CASES).step_by(5_000) {
         decide(&app.customer, skill, &traffic.typical(5_000)).await;
         if sent % 25_000 == 0 {
-            println!("After {sent} cases the server holds {:.0} MiB", app.resident_mib());
+            println!("After {sent} cases the server holds {:.0} MiB", app.gateway.resident_mib());
         }
     }
     for cases_in_a_call in [1, 100] {

@@ -6,18 +6,14 @@ use anyhow::{Context, Result, ensure};
 use skillkeep_store::{ChainHead, ChainReport, Store};
 use skillkeep_trust::Checkpoint;
 
+use crate::backup::plain;
 use crate::output::print;
 use crate::serve::open_store;
 use crate::settings::StoreArgs;
 
-/// Opening would make an empty store, which verifies.
 async fn existing(store: StoreArgs) -> Result<Store> {
     let settings = store.settings()?;
-    ensure!(
-        settings.name_a_store(),
-        "there is no store in {}. Name its folder with --data-dir",
-        settings.data_dir.display()
-    );
+    settings.require_a_store().await.map_err(plain)?;
     open_store(settings).await
 }
 

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use clap::{Args, CommandFactory, Parser, Subcommand};
+use secrecy::SecretString;
 use skillkeep_guard::Policy;
 
 use crate::exit::{self, Exit};
@@ -11,7 +12,8 @@ use crate::remote::{
     usage, webhooks,
 };
 use crate::settings::{GatewayArgs, ModelArgs, SandboxArgs, StoreArgs};
-use crate::{assess, audit, check, demo, guard, init, output, seal, serve, signing, trial, verify};
+use crate::telemetry::{Telemetry, TelemetryArgs};
+use crate::{assess, audit, backup, check, demo, guard, init, output, seal, serve, signing, trial, verify};
 
 /// Hosts private Agent Skills. Customers get results, never the skill.
 #[derive(Parser)]
@@ -32,6 +34,8 @@ enum Command {
         gateway: GatewayArgs,
         #[command(flatten)]
         store: StoreArgs,
+        #[command(flatten)]
+        telemetry: TelemetryArgs,
     },
     /// Take a guided first run on a temporary gateway. It needs no key and no model
     Demo {
@@ -100,6 +104,26 @@ enum Command {
     /// Work on the audit log
     #[command(subcommand)]
     Audit(AuditCommand),
+    /// Copy the whole store to a new folder, still encrypted. Gateways may go on running
+    Backup {
+        folder: PathBuf,
+        #[command(flatten)]
+        store: StoreArgs,
+    },
+    /// Fill an empty store from a backup, or from a stopped gateway's data folder to move it to PostgreSQL
+    Restore {
+        folder: PathBuf,
+        #[command(flatten)]
+        store: StoreArgs,
+    },
+    /// Replace the master key
+    RotateKey {
+        /// 32 bytes as base64. It may be left out if the key is kept in the data folder
+        #[arg(long, env = "SKILLKEEP_NEW_MASTER_KEY", hide_env_values = true)]
+        new_master_key: Option<SecretString>,
+        #[command(flatten)]
+        store: StoreArgs,
+    },
     /// Print a shell's completions, as in: source <(skillkeep completions bash)
     Completions { shell: clap_complete::Shell },
 }
@@ -178,6 +202,13 @@ enum AuditCommand {
 }
 
 impl Cli {
+    pub(crate) fn start_telemetry(&self) -> anyhow::Result<Telemetry> {
+        match &self.command {
+            Command::Serve { telemetry, .. } => telemetry.start(),
+            _ => TelemetryArgs::default().start(),
+        }
+    }
+
     pub(crate) async fn run(self) -> anyhow::Result<Exit> {
         let done = match self.command {
             Command::Run(args) => return tasks::run(args).await,
@@ -196,7 +227,10 @@ impl Cli {
                 return audit::verify(store, checkpoint.as_deref()).await.map(Exit::of_check);
             }
             Command::Audit(AuditCommand::Checkpoint(store)) => audit::checkpoint(store).await,
-            Command::Serve { gateway, store } => serve::run(gateway, store).await,
+            Command::Serve { gateway, store, telemetry } => serve::run(gateway, store, telemetry.metrics_listen).await,
+            Command::Backup { folder, store } => backup::back_up(&folder, store).await,
+            Command::Restore { folder, store } => backup::restore(&folder, store).await,
+            Command::RotateKey { new_master_key, store } => backup::rotate_key(new_master_key, store).await,
             Command::Demo { serve, gateway } => demo::run(gateway, serve).await,
             Command::Skill(SkillCommand::Init { path }) => init::run(&path),
             Command::Skill(SkillCommand::Keygen { file }) => signing::keygen(&file),

@@ -2,6 +2,7 @@
 
 mod assess;
 mod audit;
+mod backup;
 mod check;
 mod cli;
 mod client;
@@ -11,6 +12,7 @@ mod embedded;
 mod exit;
 mod guard;
 mod init;
+mod listen;
 mod output;
 mod private;
 mod remote;
@@ -18,15 +20,11 @@ mod seal;
 mod serve;
 mod settings;
 mod signing;
+mod telemetry;
 mod trial;
 mod verify;
 
-use std::io::IsTerminal;
 use std::process::ExitCode;
-
-use tracing::Level;
-use tracing_subscriber::filter::Targets;
-use tracing_subscriber::prelude::*;
 
 use crate::cli::Cli;
 use crate::exit::Exit;
@@ -34,22 +32,18 @@ use crate::exit::Exit;
 /// Checking a deeply nested case against a recursive schema needs more than the default.
 const STACK_BYTES: usize = 16 << 20;
 
+/// The system's allocator is slower with many threads, and keeps what a burst has used.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+fn run() -> anyhow::Result<Exit> {
+    let cli = config::parse::<Cli>()?;
+    let _telemetry = cli.start_telemetry()?;
+    tokio::runtime::Builder::new_multi_thread().enable_all().thread_stack_size(STACK_BYTES).build()?.block_on(cli.run())
+}
+
 fn main() -> ExitCode {
-    tracing_subscriber::fmt()
-        .with_writer(std::io::stderr)
-        .with_ansi(std::io::stderr().is_terminal())
-        .with_target(false)
-        .finish()
-        // Other libraries log what they parse, such as a customer's PDF.
-        .with(Targets::new().with_target("skillkeep", Level::INFO).with_target("tower_http", Level::INFO))
-        .init();
-    // So do the messages of their panics.
-    std::panic::set_hook(Box::new(
-        |panic| tracing::error!(place = ?panic.location().map(ToString::to_string), "panic"),
-    ));
-    let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().thread_stack_size(STACK_BYTES).build();
-    let outcome = runtime.map_err(Into::into).and_then(|runtime| runtime.block_on(config::parse::<Cli>()?.run()));
-    let exit = outcome.unwrap_or_else(|error| {
+    let exit = run().unwrap_or_else(|error| {
         output::remark(&format!("error: {error:#}"));
         Exit::of_error(&error)
     });

@@ -1,7 +1,7 @@
 //! Settings as they are given, and their runtime forms. A field's name is its key in the settings file.
 
 use std::net::IpAddr;
-use std::num::NonZeroUsize;
+use std::num::{NonZeroU16, NonZeroU32};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail};
@@ -14,6 +14,14 @@ use skillkeep_agent::{AgentLimits, Api, Model, ModelSettings, TokenPrices};
 use skillkeep_sandbox::{Limits, SandboxSettings};
 use skillkeep_server::{Oidc, OidcSettings};
 use skillkeep_store::{Currency, MasterKey, Retention, StoreSettings};
+use skillkeep_tasks::Capacity;
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub(crate) enum Role {
+    All,
+    Api,
+    Worker,
+}
 
 #[derive(Args)]
 pub(crate) struct GatewayArgs {
@@ -23,9 +31,24 @@ pub(crate) struct GatewayArgs {
     /// 32 characters or more. If left out, one is made at first start and shown once
     #[arg(long, env = "SKILLKEEP_OPERATOR_KEY", hide_env_values = true)]
     pub operator_key: Option<SecretString>,
-    /// How many tasks may run at once
+    /// Take requests, run tasks, or both
+    #[arg(long, env = "SKILLKEEP_ROLE", default_value = "all", ignore_case = true)]
+    pub role: Role,
+    /// How many tasks may have a sandbox at once
     #[arg(long, env = "SKILLKEEP_WORKERS", default_value = "16")]
-    pub workers: NonZeroUsize,
+    workers: NonZeroU16,
+    /// How many tasks in words, with no files, may run at once. They need no sandbox until they call a tool
+    #[arg(long, env = "SKILLKEEP_MAX_MODEL_TASKS", default_value = "4096")]
+    max_model_tasks: NonZeroU16,
+    /// How many tasks one tenant may have queued
+    #[arg(long, env = "SKILLKEEP_MAX_QUEUED", default_value = "1000")]
+    max_queued: NonZeroU32,
+    /// How long running tasks may go on after a signal to stop, before they go back in the queue
+    #[arg(long, env = "SKILLKEEP_DRAIN_TIME", value_name = "TIME", default_value = "20s")]
+    pub drain_time: humantime::Duration,
+    /// How long a client may stall in sending or reading, or stay idle
+    #[arg(long, env = "SKILLKEEP_CLIENT_TIMEOUT", value_name = "TIME", default_value = "75s")]
+    pub client_timeout: humantime::Duration,
     /// Networks that webhooks and actions may reach besides public ones, such as 10.2.0.0/16
     #[arg(long, env = "SKILLKEEP_ALLOWED_NETWORKS", value_name = "NETWORK", value_delimiter = ',', value_parser = network)]
     pub allowed_networks: Vec<Network>,
@@ -46,7 +69,7 @@ pub(crate) struct StoreArgs {
     /// sqlite:… or postgres://… [default: SQLite in the data folder]
     #[arg(long, env = "SKILLKEEP_DATABASE_URL", hide_env_values = true)]
     database_url: Option<String>,
-    /// file://… [default: the data folder]
+    /// s3://BUCKET/PREFIX or file://… [default: the data folder]
     #[arg(long, env = "SKILLKEEP_BLOB_URL", hide_env_values = true)]
     blob_url: Option<String>,
     /// 32 bytes as base64. If left out, one is made in the data folder
@@ -174,12 +197,23 @@ fn network(text: &str) -> Result<Network, &'static str> {
 }
 
 /// Compose files and shells often leave a variable set but empty.
-fn given(value: Option<String>) -> Option<String> {
+pub(crate) fn given(value: Option<String>) -> Option<String> {
     value.filter(|value| !value.is_empty())
 }
 
 pub(crate) fn given_secret(secret: Option<SecretString>) -> Option<SecretString> {
     secret.filter(|secret| !secret.expose_secret().is_empty())
+}
+
+impl GatewayArgs {
+    pub(crate) fn capacity(&self) -> Capacity {
+        let here = |count: NonZeroU16| if self.role == Role::Api { 0 } else { count.get().into() };
+        Capacity {
+            workers: here(self.workers),
+            model_tasks: here(self.max_model_tasks),
+            max_queued: self.max_queued.get(),
+        }
+    }
 }
 
 impl StoreArgs {

@@ -24,7 +24,7 @@ impl PlainKey {
     }
 }
 
-#[derive(Debug, Clone, sqlx::FromRow)]
+#[derive(Debug, Clone, serde::Deserialize)]
 pub struct ApiKey {
     pub id: String,
     pub tenant_id: String,
@@ -87,13 +87,15 @@ impl Store {
     }
 
     pub async fn live_key_by_digest(&self, digest: &str) -> Result<Option<ApiKey>> {
-        let key =
-            sql!("SELECT * FROM api_keys WHERE hash = $1 AND revoked_at IS NULL", digest).optional(&self.db).await?;
+        let key = sql!("SELECT * FROM api_keys WHERE hash = $1 AND revoked_at IS NULL", digest)
+            .optional(self.db.quick())
+            .await?;
         Ok(self.unexpired(key))
     }
 
     pub async fn live_key(&self, id: &str) -> Result<Option<ApiKey>> {
-        let key = sql!("SELECT * FROM api_keys WHERE id = $1 AND revoked_at IS NULL", id).optional(&self.db).await?;
+        let key =
+            sql!("SELECT * FROM api_keys WHERE id = $1 AND revoked_at IS NULL", id).optional(self.db.quick()).await?;
         Ok(self.unexpired(key))
     }
 

@@ -7,32 +7,31 @@ use serde_json::json;
 use crate::db::{Tx, sql};
 use crate::error::Result;
 use crate::page::paged;
-use crate::{LEASE_SECONDS, Page, Skill, Status, Store, new_id};
+use crate::{Ciphertext, LEASE_SECONDS, Page, Skill, Status, Store, new_id};
 
 /// For one vendor, queued or running.
 pub const MAX_OPEN_ASSESSMENTS: i64 = 3;
 
-#[derive(sqlx::FromRow)]
+#[derive(serde::Deserialize)]
 pub struct StoredAssessment {
     pub id: String,
     pub skill_id: String,
     pub vendor_id: String,
     pub version: i64,
-    #[sqlx(try_from = "String")]
     pub status: Status,
     /// JSON.
     pub error: Option<String>,
     pub created_at: i64,
     pub finished_at: Option<i64>,
     attempt: i64,
-    request: Vec<u8>,
-    progress: Option<Vec<u8>>,
-    report: Option<Vec<u8>>,
+    request: Ciphertext,
+    progress: Option<Ciphertext>,
+    report: Option<Ciphertext>,
 }
 
 impl StoredAssessment {
-    fn open<T: DeserializeOwned>(&self, store: &Store, part: &str, content: &[u8]) -> Result<T> {
-        store.keyring.decrypt_json(&format!("{}/{part}", self.id), &content.to_vec().into())
+    fn open<T: DeserializeOwned>(&self, store: &Store, part: &str, content: &Ciphertext) -> Result<T> {
+        store.keyring.decrypt_json(&format!("{}/{part}", self.id), content)
     }
 
     pub fn request<T: DeserializeOwned>(&self, store: &Store) -> Result<T> {
@@ -172,7 +171,7 @@ impl Store {
     pub async fn assessment_steps<T: DeserializeOwned>(&self, assessment: &StoredAssessment) -> Result<Vec<T>> {
         let steps = sql!("SELECT content FROM assessment_steps WHERE assessment_id = $1", &assessment.id);
         steps
-            .all::<(Vec<u8>,)>(&self.db)
+            .all::<(Ciphertext,)>(&self.db)
             .await?
             .iter()
             .map(|(content,)| assessment.open(self, "step", content))

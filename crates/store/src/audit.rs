@@ -3,13 +3,14 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use crate::Ciphertext;
 use crate::db::{Tx, sql};
 use crate::error::Result;
 use crate::store::Store;
 
 const VERIFY_BATCH: i64 = 5_000;
 
-#[derive(sqlx::FromRow)]
+#[derive(serde::Deserialize)]
 pub struct AuditRecord {
     pub number: i64,
     pub created_at: i64,
@@ -19,7 +20,7 @@ pub struct AuditRecord {
     hash: String,
 }
 
-#[derive(Clone)]
+#[derive(Serialize, Deserialize)]
 pub struct ChainReport {
     pub tenant_name: String,
     pub records: i64,
@@ -28,7 +29,7 @@ pub struct ChainReport {
 }
 
 /// Where a chain had got to.
-#[derive(Serialize, Deserialize, sqlx::FromRow)]
+#[derive(Serialize, Deserialize)]
 pub struct ChainHead {
     pub tenant_id: String,
     pub records: i64,
@@ -85,6 +86,21 @@ impl Store {
     /// Records hold a digest of their head, so the head cannot be wound back to one of them without the key.
     fn record_hash(&self, head: &str) -> Result<String> {
         self.keyring.digest("audit record", head.as_bytes())
+    }
+
+    /// Verifies one tenant's chain, and keeps the report with its time.
+    pub async fn renew_verification(&self, tenant_id: &str) -> Result<()> {
+        let report = self.verify_audit_chains(Some(tenant_id)).await?.pop().map(|report| (report, self.now()));
+        let (content, mut tx) =
+            (self.keyring.encrypt_json(&format!("{tenant_id}/verified"), &report)?, self.db.begin().await?);
+        sql!("UPDATE tenants SET audit_verified = $2 WHERE id = $1", tenant_id, &content).execute(&mut tx).await?;
+        tx.commit().await
+    }
+
+    pub async fn latest_verification(&self, tenant_id: &str) -> Result<Option<(ChainReport, i64)>> {
+        let (content,): (Option<Ciphertext>,) =
+            sql!("SELECT audit_verified FROM tenants WHERE id = $1", tenant_id).one(&self.db).await?;
+        content.map_or(Ok(None), |content| self.keyring.decrypt_json(&format!("{tenant_id}/verified"), &content))
     }
 
     /// Newest first.

@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use crate::db::{Arg, Query, Tx, sql};
+use crate::db::{Query, Tx, Value, sql};
 use crate::error::Result;
 use crate::{Ciphertext, Lease, Store};
 
@@ -41,7 +41,7 @@ impl Store {
         let (many, rest) = decisions.as_chunks::<ROWS_AT_ONCE>();
         let mut new = Vec::new();
         for rows in Vec::from_iter(many.iter().map(|rows| &rows[..]).chain(rest.chunks(1))) {
-            let mut args: Vec<Arg<'_>> = vec![
+            let mut args: Vec<Value> = vec![
                 (&lease.skill_id).into(),
                 (&lease.tenant_id).into(),
                 (&lease.id).into(),
@@ -51,7 +51,7 @@ impl Store {
                 args.extend([digest.into(), operation.into(), (*millibits).into(), content.as_ref().into()]);
             }
             let sql = LazyLock::force(if rows.len() == 1 { &INSERT_ONE } else { &INSERT_MANY });
-            new.extend(Query { sql, args }.all::<(i64,)>(&mut *tx).await?);
+            new.extend(Query { sql: sql.into(), args }.all::<(i64,)>(&mut *tx).await?);
         }
         let settle = "UPDATE ledger SET millibits = millibits + $2,
                       reserved_millibits = CASE WHEN reserved_millibits > $3 THEN reserved_millibits - $3 ELSE 0 END
@@ -74,7 +74,7 @@ impl Store {
     ) -> Result<Vec<Ciphertext>> {
         let select = "SELECT content FROM decisions WHERE skill_id = $1 AND operation = $2 AND content IS NOT NULL
                       AND (tenant_id = $3 OR $3 IS NULL) ORDER BY task_id DESC LIMIT $4";
-        let rows: Vec<(Vec<u8>,)> = sql!(select, skill_id, operation, tenant_id, limit).all(&self.db).await?;
-        Ok(rows.into_iter().map(|(content,)| content.into()).collect())
+        let rows: Vec<(Ciphertext,)> = sql!(select, skill_id, operation, tenant_id, limit).all(&self.db).await?;
+        Ok(rows.into_iter().map(|(content,)| content).collect())
     }
 }

@@ -21,7 +21,7 @@ text_enum!(EffectStatus {
     Lapsed = "lapsed",
 });
 
-#[derive(sqlx::FromRow)]
+#[derive(serde::Deserialize)]
 pub struct Effect {
     pub id: String,
     pub task_id: String,
@@ -33,15 +33,14 @@ pub struct Effect {
     pub capability: String,
     pub target: String,
     pub level: String,
-    #[sqlx(try_from = "String")]
     pub status: EffectStatus,
     pub decided_by: Option<String>,
     /// 1 or 0.
     pub was_asked: i64,
     pub created_at: i64,
     pub deadline: i64,
-    request: Vec<u8>,
-    reply: Option<Vec<u8>>,
+    request: Ciphertext,
+    reply: Option<Ciphertext>,
 }
 
 pub struct NewEffect<'a> {
@@ -58,12 +57,12 @@ pub struct NewEffect<'a> {
 impl Effect {
     /// Its call, and its arguments.
     pub fn request(&self, store: &Store) -> Result<(String, Value)> {
-        store.keyring.decrypt_json(&format!("{}/request", self.id), &self.request.clone().into())
+        store.keyring.decrypt_json(&format!("{}/request", self.id), &self.request)
     }
 
     pub fn reply(&self, store: &Store) -> Result<Option<Value>> {
-        let open = |reply: Vec<u8>| store.keyring.decrypt_json(&format!("{}/reply", self.id), &reply.into());
-        self.reply.clone().map(open).transpose()
+        let open = |reply| store.keyring.decrypt_json(&format!("{}/reply", self.id), reply);
+        self.reply.as_ref().map(open).transpose()
     }
 }
 

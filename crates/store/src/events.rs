@@ -20,6 +20,7 @@ pub struct Event {
 }
 
 impl Store {
+    /// The task's row must be locked.
     pub(crate) async fn append_event(
         &self,
         tx: &mut Tx,
@@ -27,15 +28,14 @@ impl Store {
         kind: &str,
         content: Option<&Ciphertext>,
     ) -> Result<()> {
-        let next = "UPDATE tasks SET event_count = event_count + 1 WHERE id = $1 RETURNING event_count";
-        let (number,): (i64,) = sql!(next, id).one(&mut *tx).await?;
-        sql!("INSERT INTO task_events VALUES ($1, $2, $3, $4)", id, number, kind, content).execute(tx).await?;
-        Ok(())
+        let append = "INSERT INTO task_events
+                      VALUES ($1, (SELECT COALESCE(MAX(number), 0) + 1 FROM task_events WHERE task_id = $1), $2, $3)";
+        sql!(append, id, kind, content).execute(tx).await.map(drop)
     }
 
     /// Does nothing if the lease is lost.
     pub async fn add_progress(&self, lease: &Lease, kind: Progress, content: &Ciphertext) -> Result<()> {
-        let mut tx = self.db.begin().await?;
+        let mut tx = self.db.begin_quick().await?;
         if self.extend_lease(&mut tx, lease).await? {
             self.append_event(&mut tx, &lease.id, kind.as_str(), Some(content)).await?;
         }
@@ -57,10 +57,8 @@ impl Store {
     pub async fn events_after(&self, task_id: &str, number: i64) -> Result<Vec<Event>> {
         let select =
             "SELECT number, kind, content FROM task_events WHERE task_id = $1 AND number > $2 ORDER BY number LIMIT $3";
-        let rows: Vec<(i64, String, Option<Vec<u8>>)> = sql!(select, task_id, number, BATCH).all(&self.db).await?;
-        Ok(rows
-            .into_iter()
-            .map(|(number, kind, content)| Event { number, kind, content: content.map(Into::into) })
-            .collect())
+        let rows: Vec<(i64, String, Option<Ciphertext>)> =
+            sql!(select, task_id, number, BATCH).all(self.db.quick()).await?;
+        Ok(rows.into_iter().map(|(number, kind, content)| Event { number, kind, content }).collect())
     }
 }

@@ -7,7 +7,7 @@ use crate::{Ciphertext, Page, Store, new_id};
 
 const HOUR_SECONDS: i64 = 60 * 60;
 
-#[derive(sqlx::FromRow)]
+#[derive(serde::Deserialize)]
 pub struct Reading {
     /// `None` for all customers pooled.
     pub tenant_id: Option<String>,
@@ -18,10 +18,10 @@ pub struct Reading {
     pub thousandths: Option<i64>,
 }
 
-#[derive(sqlx::FromRow)]
+#[derive(serde::Deserialize)]
 pub struct StoredReading {
     pub id: String,
-    #[sqlx(flatten)]
+    #[serde(flatten)]
     pub reading: Reading,
     pub measured_at: i64,
 }
@@ -93,8 +93,8 @@ impl Store {
     /// `None` if the skill has yet to be run on its reference cases, and `Some(None)` if it failed on them.
     pub async fn reference(&self, skill_id: &str, version: i64, operation: &str) -> Result<Option<Option<Ciphertext>>> {
         let select = "SELECT content FROM reference_results WHERE skill_id = $1 AND version = $2 AND operation = $3";
-        let row: Option<(Option<Vec<u8>>,)> = sql!(select, skill_id, version, operation).optional(&self.db).await?;
-        Ok(row.map(|(content,)| content.map(Into::into)))
+        let row: Option<(Option<Ciphertext>,)> = sql!(select, skill_id, version, operation).optional(&self.db).await?;
+        Ok(row.map(|(content,)| content))
     }
 
     pub async fn put_reference(

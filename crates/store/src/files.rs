@@ -5,7 +5,7 @@ use serde_json::json;
 use crate::db::{Query, Tx, sql};
 use crate::error::Result;
 use crate::page::paged;
-use crate::{Page, Store, new_id};
+use crate::{Ciphertext, Page, Store, new_id};
 
 #[derive(Clone)]
 pub struct StoredFile {
@@ -31,14 +31,14 @@ impl Store {
         let file = self.write_file(new_id("file"), new).await?;
         let recorded = async {
             let mut tx = self.db.begin().await?;
-            self.record_file(&mut tx, tenant_id, task_id, &file).await?;
-            tx.commit().await
+            self.record_file(&mut tx, tenant_id, task_id, &file).await.map(|()| tx)
         }
         .await;
+        // A commit that fails may have been made all the same, so only an earlier failure frees the blob.
         if recorded.is_err() {
             self.discard_blob(&file.id).await;
         }
-        recorded.map(|()| file)
+        recorded?.commit().await.map(|()| file)
     }
 
     /// Writes the content. No tenant can reach it until the file is recorded.
@@ -83,9 +83,9 @@ impl Store {
         self.read_files(select).await
     }
 
-    async fn read_files(&self, query: Query<'_>) -> Result<Vec<StoredFile>> {
-        let open = |(id, name, bytes, purpose, created_at, expires_at): (String, Vec<u8>, _, _, _, _)| {
-            let name = self.keyring.decrypt_json(&name_context(&id), &name.into())?;
+    async fn read_files(&self, query: Query) -> Result<Vec<StoredFile>> {
+        let open = |(id, name, bytes, purpose, created_at, expires_at): (String, Ciphertext, _, _, _, _)| {
+            let name = self.keyring.decrypt_json(&name_context(&id), &name)?;
             Ok(StoredFile { id, name, bytes, purpose, created_at, expires_at })
         };
         query.all(&self.db).await?.into_iter().map(open).collect()
@@ -108,7 +108,7 @@ impl Store {
     }
 
     /// `delete` returns the files' ids. This returns how many there were.
-    pub(crate) async fn delete_files(&self, tx: &mut Tx, delete: Query<'_>) -> Result<usize> {
+    pub(crate) async fn delete_files(&self, tx: &mut Tx, delete: Query) -> Result<usize> {
         let ids: Vec<(String,)> = delete.all(&mut *tx).await?;
         for (id,) in &ids {
             self.condemn_blob(tx, id).await?;

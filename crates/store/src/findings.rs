@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use crate::db::{Tx, sql};
 use crate::error::Result;
 use crate::page::paged;
-use crate::{Page, Store, new_id};
+use crate::{Ciphertext, Page, Store, new_id};
 
 #[derive(Clone, Copy)]
 pub struct NewFinding<'a> {
@@ -41,7 +41,7 @@ pub struct HoldRule {
     pub within_seconds: i64,
 }
 
-#[derive(sqlx::FromRow)]
+#[derive(serde::Deserialize)]
 struct Row {
     id: String,
     skill_id: String,
@@ -50,7 +50,7 @@ struct Row {
     task_id: Option<String>,
     version: Option<i64>,
     standing: String,
-    detail: Option<Vec<u8>>,
+    detail: Option<Ciphertext>,
     created_at: i64,
 }
 
@@ -165,7 +165,7 @@ impl Store {
     fn open_finding(&self, row: Row) -> Result<Finding> {
         let Row { id, skill_id, kind, tenant_id, task_id, version, standing, detail, created_at } = row;
         let (detail, evidence) = match detail {
-            Some(content) => self.keyring.decrypt_json(&id, &content.into())?,
+            Some(content) => self.keyring.decrypt_json(&id, &content)?,
             None => ("The details have expired.".to_owned(), json!([])),
         };
         let is_monitored = standing == "monitored";

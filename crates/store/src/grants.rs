@@ -15,9 +15,8 @@ text_enum!(
 );
 
 /// What a vendor sets. `limits`, `versions` and `price` are JSON.
-#[derive(Debug, Clone, sqlx::FromRow)]
+#[derive(Debug, Clone, serde::Deserialize)]
 pub struct GrantTerms {
-    #[sqlx(try_from = "String")]
     pub tier: Tier,
     pub policy: String,
     pub limits: String,
@@ -27,12 +26,12 @@ pub struct GrantTerms {
     pub price: Option<String>,
 }
 
-#[derive(Debug, Clone, sqlx::FromRow)]
+#[derive(Debug, Clone, serde::Deserialize)]
 pub struct Grant {
     pub id: String,
     pub skill_id: String,
     pub tenant_id: String,
-    #[sqlx(flatten)]
+    #[serde(flatten)]
     pub terms: GrantTerms,
     pub held_at: Option<i64>,
     pub created_at: i64,
@@ -85,7 +84,7 @@ impl Store {
         self.change_grant(skill, "grant.released", sql!(release, &skill.id, tenant_id, &new_id("finding"))).await
     }
 
-    async fn change_grant(&self, skill: &Skill, action: &str, change: Query<'_>) -> Result<Option<Grant>> {
+    async fn change_grant(&self, skill: &Skill, action: &str, change: Query) -> Result<Option<Grant>> {
         let mut tx = self.db.begin().await?;
         let Some(grant) = change.optional::<Grant>(&mut tx).await? else { return Ok(None) };
         let forget = "DELETE FROM state_folders WHERE id = $1
@@ -99,7 +98,7 @@ impl Store {
 
     pub async fn grant(&self, skill_id: &str, tenant_id: &str) -> Result<Option<Grant>> {
         let select = "SELECT * FROM grants WHERE skill_id = $1 AND tenant_id = $2 AND revoked_at IS NULL";
-        sql!(select, skill_id, tenant_id).optional(&self.db).await
+        sql!(select, skill_id, tenant_id).optional(self.db.quick()).await
     }
 
     /// Whether any of the vendor's skills is, or ever was, granted to the tenant.

@@ -20,12 +20,11 @@ pub struct Idempotency {
     pub sending: Sending,
 }
 
-#[derive(sqlx::FromRow)]
+#[derive(serde::Deserialize)]
 struct Earlier {
     task_id: String,
     body_digest: String,
     created_at: i64,
-    #[sqlx(try_from = "String")]
     kind: Sending,
     /// `None` if the task is deleted.
     status: Option<String>,
@@ -34,7 +33,7 @@ struct Earlier {
 impl Store {
     /// The task that the request to be `new_id` repeats.
     pub async fn repeated_task(&self, tenant_id: &str, key: &Idempotency, new_id: &str) -> Result<Option<Admission>> {
-        self.repeat(&self.db, tenant_id, key, new_id).await
+        self.repeat(self.db.quick(), tenant_id, key, new_id).await
     }
 
     /// Takes the key for the new task, or returns the one that it repeats.

@@ -26,9 +26,9 @@ type Key = [u8; 32];
 #[derive(Clone, Debug)]
 pub struct Ciphertext(pub(crate) Vec<u8>);
 
-impl From<Vec<u8>> for Ciphertext {
-    fn from(bytes: Vec<u8>) -> Self {
-        Self(bytes)
+impl<'de> serde::Deserialize<'de> for Ciphertext {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> std::result::Result<Self, D::Error> {
+        serde_bytes::deserialize(deserializer).map(Self)
     }
 }
 
@@ -45,8 +45,25 @@ impl Keyring {
         Ok(sql!("SELECT id FROM data_keys").all::<(i64,)>(db).await?.is_empty())
     }
 
+    fn wrapper(master: &MasterKey) -> Self {
+        Self(BTreeMap::from([(MASTER_KEY_ID, master.0)]))
+    }
+
+    /// Stores the data keys under another master key, and with `adds_key` a new one that takes over from them.
+    pub(crate) async fn rewrap(&self, db: &Db, master: &MasterKey, adds_key: bool, now: i64) -> Result<()> {
+        let added = self.0.last_key_value().filter(|_| adds_key).map(|(id, _)| (id + 1, rand::random()));
+        let mut tx = db.begin().await?;
+        for (id, key) in self.0.clone().into_iter().chain(added) {
+            let put = "INSERT INTO data_keys VALUES ($1, $2, $3) ON CONFLICT (id) DO UPDATE SET wrapped = $2";
+            sql!(put, i64::from(id), &Self::wrapper(master).encrypt(WRAPPING_CONTEXT, &key)?, now)
+                .execute(&mut tx)
+                .await?;
+        }
+        tx.commit().await
+    }
+
     pub(crate) async fn load(db: &Db, master: &MasterKey, now: i64) -> Result<Self> {
-        let wrapper = Self(BTreeMap::from([(MASTER_KEY_ID, master.0)]));
+        let wrapper = Self::wrapper(master);
         if Self::is_unset(db).await? {
             let first = wrapper.encrypt(WRAPPING_CONTEXT, &rand::random::<Key>())?;
             let mut tx = db.begin().await?;
@@ -56,8 +73,8 @@ impl Keyring {
             tx.commit().await?;
         }
         let mut keys = BTreeMap::new();
-        for (id, wrapped) in sql!("SELECT id, wrapped FROM data_keys").all::<(i64, Vec<u8>)>(db).await? {
-            let key = wrapper.decrypt(WRAPPING_CONTEXT, &wrapped.into()).map_err(|_| StoreError::WrongMasterKey)?;
+        for (id, wrapped) in sql!("SELECT id, wrapped FROM data_keys").all::<(i64, Ciphertext)>(db).await? {
+            let key = wrapper.decrypt(WRAPPING_CONTEXT, &wrapped).map_err(|_| StoreError::WrongMasterKey)?;
             let (Ok(id), Ok(key)) = (id.try_into(), key.try_into()) else { return Err(StoreError::Damaged) };
             keys.insert(id, key);
         }

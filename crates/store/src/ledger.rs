@@ -35,6 +35,8 @@ pub enum Refusal {
     BitsSpent,
     /// Another process has added cases since these were audited.
     AuditOutdated,
+    /// The tenant has as many tasks queued as it may.
+    QueueFull,
 }
 
 #[derive(Debug, Clone, Copy, Default, serde::Serialize, serde::Deserialize)]
@@ -52,7 +54,7 @@ impl std::ops::AddAssign for Tokens {
 }
 
 /// A grant's totals over a window.
-#[derive(Debug, Serialize, sqlx::FromRow, utoipa::ToSchema)]
+#[derive(Debug, Serialize, serde::Deserialize, utoipa::ToSchema)]
 pub struct Used {
     pub tasks: i64,
     pub decisions: i64,
@@ -72,15 +74,10 @@ fn as_bits<S: Serializer>(millibits: &i64, serializer: S) -> std::result::Result
 }
 
 impl Store {
-    /// Queues this transaction behind all others on the grant, and says why the grant cannot be used, if so.
-    pub(crate) async fn lock_grant(&self, tx: &mut Tx, skill_id: &str, tenant_id: &str) -> Result<Option<Refusal>> {
-        let lock =
-            "UPDATE grants SET held_at = held_at WHERE skill_id = $1 AND tenant_id = $2 RETURNING revoked_at, held_at";
-        Ok(match sql!(lock, skill_id, tenant_id).optional::<(Option<i64>, Option<i64>)>(tx).await? {
-            Some((None, None)) => None,
-            Some((None, Some(_))) => Some(Refusal::Held),
-            _ => Some(Refusal::NoGrant),
-        })
+    /// Queues this transaction behind all others on the grant.
+    pub(crate) async fn lock_grant(&self, tx: &mut Tx, skill_id: &str, tenant_id: &str) -> Result<()> {
+        let lock = "UPDATE grants SET held_at = held_at WHERE skill_id = $1 AND tenant_id = $2";
+        sql!(lock, skill_id, tenant_id).execute(tx).await.map(drop)
     }
 
     /// Checks the grant and its budget, and adds the cases to the auditor's window. A skill's owner has none of these.
@@ -93,15 +90,28 @@ impl Store {
         cases: Cases<'_>,
     ) -> Result<Option<Refusal>> {
         let Some(budget) = budget else { return Ok(None) };
-        if let Some(refusal) = self.lock_grant(tx, &lease.skill_id, &lease.tenant_id).await? {
-            return Ok(Some(refusal));
-        }
+        let claim = "UPDATE grants SET claimed_tasks = claimed_tasks + $3, claimed_decisions = claimed_decisions + $4
+                     WHERE skill_id = $1 AND tenant_id = $2 AND revoked_at IS NULL
+                     RETURNING held_at, claimed_window, claimed_tasks, claimed_decisions";
+        let claim = sql!(claim, &lease.skill_id, &lease.tenant_id, tasks, cases.count);
+        let (window, claimed_tasks, claimed_decisions) =
+            match claim.optional::<(Option<i64>, Option<i64>, i64, i64)>(&mut *tx).await? {
+                Some((None, window, tasks, decisions)) => (window, tasks, decisions),
+                Some(_) => return Ok(Some(Refusal::Held)),
+                None => return Ok(Some(Refusal::NoGrant)),
+            };
         if let Some(batch) = cases.audited
             && !self.append_batch(tx, lease, batch).await?
         {
             return Ok(Some(Refusal::AuditOutdated));
         }
-        if budget.tasks.or(budget.decisions).or(budget.millibits).is_none() {
+        let fits = |limit: Option<i64>, claimed| {
+            limit.is_none_or(|limit| window == Some(budget.window_seconds) && claimed <= limit)
+        };
+        if fits(budget.tasks, claimed_tasks)
+            && fits(budget.decisions, claimed_decisions)
+            && (budget.millibits.is_none() || cases.count == 0)
+        {
             return Ok(None);
         }
         let select = concat!(
@@ -110,7 +120,12 @@ impl Store {
             ledger_within!("tasks, decisions", "skill_id || '' = $5 AND tenant_id = $6")
         );
         let select = sql!(select, &lease.skill_id, &lease.tenant_id);
-        let used: (i64, i64, i64) = self.in_window(budget.window_seconds, select).one(tx).await?;
+        let used: (i64, i64, i64) = self.in_window(budget.window_seconds, select).one(&mut *tx).await?;
+        let recount = "UPDATE grants SET claimed_tasks = $3, claimed_decisions = $4, claimed_window = $5
+                       WHERE skill_id = $1 AND tenant_id = $2";
+        sql!(recount, &lease.skill_id, &lease.tenant_id, used.0 + tasks, used.1 + cases.count, budget.window_seconds)
+            .execute(tx)
+            .await?;
         // Results with no bound reserve nothing, but need some of the budget to be left.
         let millibits = cases.millibits.max(cases.count.min(1));
         let claims = [
@@ -132,8 +147,11 @@ impl Store {
     ) -> Result<Option<Refusal>> {
         let mut tx = self.db.begin().await?;
         if let Some(refusal) = self.claim(&mut tx, lease, budget, 0, cases).await? {
-            return Ok(Some(refusal));
+            return tx.undo().commit().await.map(|()| Some(refusal));
         }
+        let recount = "UPDATE grants SET claimed_window = NULL WHERE skill_id = $2 AND tenant_id = $3
+                       AND claimed_window <= (SELECT $4 - created_at FROM ledger WHERE task_id = $1)";
+        sql!(recount, &lease.id, &lease.skill_id, &lease.tenant_id, self.now()).execute(&mut tx).await?;
         // The row moves to now, or a task that waited longer than the window would get its cases for nothing.
         let count = "UPDATE ledger SET decisions = decisions + $2, reserved_millibits = reserved_millibits + $3,
                      created_at = $4 WHERE task_id = $1";
@@ -156,9 +174,9 @@ impl Store {
             "UPDATE ledger SET input_tokens = input_tokens + $2, output_tokens = output_tokens + $3, cost = cost + $4
              WHERE task_id = $1"
         };
-        let mut tx = self.db.begin().await?;
+        let mut tx = self.db.begin_quick().await?;
         sql!(add, task_id, tokens.input, tokens.output, tokens.cost).execute(&mut tx).await?;
-        tx.commit().await
+        tx.commit_soon().await
     }
 
     /// Records a model call that belongs to no task, such as the review of a request.
@@ -204,7 +222,7 @@ impl Store {
     }
 
     /// Both queries write `skill_id || ''`, so that SQLite takes the tenant's index, which has all that a claim reads.
-    fn in_window<'a>(&self, seconds: i64, query: Query<'a>) -> Query<'a> {
+    fn in_window(&self, seconds: i64, query: Query) -> Query {
         within(self.now().saturating_sub(seconds) + 1, i64::MAX, query)
     }
 }

@@ -1,7 +1,7 @@
 //! The ledger's sums by day. A span of time is its whole days, and only the rows that those leave out.
 
 use crate::Store;
-use crate::db::{Arg, Query, sql};
+use crate::db::{Query, Value, sql};
 use crate::error::Result;
 
 const DAY_SECONDS: i64 = 24 * 60 * 60;
@@ -27,11 +27,11 @@ macro_rules! ledger_within {
 pub(crate) use ledger_within;
 
 /// Puts a span's bounds before the query's own arguments: its start, those of its whole days, and its end.
-pub(crate) fn within(start: i64, end: i64, mut query: Query<'_>) -> Query<'_> {
+pub(crate) fn within(start: i64, end: i64, mut query: Query) -> Query {
     let start = start.max(0);
     let first_day = (start.saturating_add(DAY_SECONDS - 1) / DAY_SECONDS * DAY_SECONDS).min(end);
     let after_days = (end / DAY_SECONDS * DAY_SECONDS).max(first_day);
-    query.args.splice(..0, [start, first_day, after_days, end].map(Arg::from));
+    query.args.splice(..0, [start, first_day, after_days, end].map(Value::from));
     query
 }
 

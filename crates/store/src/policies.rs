@@ -2,10 +2,10 @@
 
 use serde_json::json;
 
-use crate::db::{Query, sql};
+use crate::db::{Query, Target, sql};
 use crate::error::Result;
 use crate::page::paged;
-use crate::{Page, Store, new_id};
+use crate::{Ciphertext, Page, Store, new_id};
 
 pub struct PolicyVersion {
     pub id: String,
@@ -35,7 +35,7 @@ impl Store {
     pub async fn policy(&self, vendor_id: &str, name: &str, number: Option<i64>) -> Result<Option<PolicyVersion>> {
         let select = "SELECT id, name, number, text, created_at FROM policy_versions
                       WHERE vendor_id = $1 AND name = $2 AND number = COALESCE($3, number) ORDER BY number DESC LIMIT 1";
-        Ok(self.read_policies(sql!(select, vendor_id, name, number)).await?.pop())
+        Ok(self.read_policies(sql!(select, vendor_id, name, number), self.db.quick()).await?.pop())
     }
 
     /// The version in force of each.
@@ -47,13 +47,13 @@ impl Store {
             "id",
             vendor_id
         );
-        self.read_policies(select).await
+        self.read_policies(select, (&self.db).into()).await
     }
 
-    async fn read_policies(&self, query: Query<'_>) -> Result<Vec<PolicyVersion>> {
-        let open = |(id, name, number, text, created_at): (String, _, _, Vec<u8>, _)| {
-            Ok(PolicyVersion { text: self.keyring.decrypt_json(&id, &text.into())?, id, name, number, created_at })
+    async fn read_policies(&self, query: Query, from: Target<'_>) -> Result<Vec<PolicyVersion>> {
+        let open = |(id, name, number, text, created_at): (String, _, _, Ciphertext, _)| {
+            Ok(PolicyVersion { text: self.keyring.decrypt_json(&id, &text)?, id, name, number, created_at })
         };
-        query.all(&self.db).await?.into_iter().map(open).collect()
+        query.all(from).await?.into_iter().map(open).collect()
     }
 }

@@ -4,19 +4,25 @@ use serde_json::json;
 
 use crate::db::{Tx, sql};
 use crate::error::Result;
+use crate::text_enum::text_enum;
 use crate::{Announcement, Ciphertext, Content, Decision, StateCommit, Status, Store, StoredFile, Task, Tier};
 
 /// How long a dead worker's task waits before another takes it.
 pub const LEASE_SECONDS: i64 = 12;
+const QUICK_ROWS: usize = 8;
+
+text_enum!(
+    /// What a task needs in order to start. One that starts with the model takes a sandbox later, if it needs one.
+    Lane { Sandbox = "sandbox", Model = "model" }
+);
 
 /// The right to run one task, good until a later attempt claims it.
-#[derive(Debug, Clone, sqlx::FromRow)]
+#[derive(Debug, Clone, serde::Deserialize)]
 pub struct Lease {
     pub id: String,
     pub tenant_id: String,
     pub skill_id: String,
     pub version: i64,
-    #[sqlx(try_from = "String")]
     pub tier: Tier,
     pub attempt: i64,
 }
@@ -57,26 +63,65 @@ impl Store {
         Ok(Backlog { queued: unfinished - running, running, deliveries, latest_endings })
     }
 
-    /// Takes a task that is queued, or whose worker is gone, or whose wait for approval has run out.
-    pub async fn claim_task(&self) -> Result<Option<Lease>> {
-        loop {
-            let next = "SELECT id FROM tasks WHERE lease_until < $1 ORDER BY lease_until, id LIMIT 1";
-            let Some((id,)) = sql!(next, self.now()).optional::<(String,)>(&self.db).await? else { return Ok(None) };
-            let mut tx = self.db.begin().await?;
-            let claim = "UPDATE tasks SET status = 'running', attempt = attempt + 1, lease_until = $3
-                         WHERE id = $1 AND lease_until < $2 RETURNING *";
-            if let Some(lease) = sql!(claim, &id, self.now(), self.now() + LEASE_SECONDS).optional(&mut tx).await? {
-                self.append_event(&mut tx, &id, Status::Running.as_str(), None).await?;
-                return tx.commit().await.map(|()| Some(lease));
-            }
+    /// A turn after the tenant's last, and not before the first in the lane. `None` if it has too many queued.
+    pub(crate) async fn next_turn(
+        &self,
+        tx: &mut Tx,
+        tenant_id: &str,
+        lane: Lane,
+        max_queued: i64,
+    ) -> Result<Option<i64>> {
+        let select = "SELECT (SELECT COUNT(*) FROM tasks WHERE status = 'queued' AND tenant_id = $1),
+                             (SELECT MAX(turn) FROM tasks WHERE status = 'queued' AND tenant_id = $1 AND lane = $2),
+                             (SELECT MIN(turn) FROM tasks WHERE status = 'queued' AND lane = $2 AND turn > 0)";
+        let (queued, own_last, first): (i64, Option<i64>, Option<i64>) =
+            sql!(select, tenant_id, lane.as_str()).one(tx).await?;
+        Ok((queued < max_queued).then(|| own_last.map_or(1, |turn| turn + 1).max(first.unwrap_or(1))))
+    }
+
+    /// Takes a task whose worker is gone or whose wait for approval has run out, or else the first in the queue.
+    /// It passes over those of the `busy` tenants.
+    pub async fn claim_task(&self, lane: Lane, busy: &[String]) -> Result<Option<Lease>> {
+        macro_rules! next {
+            ($locking:literal) => {
+                concat!(
+                    "COALESCE(
+                         (SELECT id FROM tasks WHERE lease_until > 0 AND lease_until < $2 AND lane || '' = $1
+                          AND $3 NOT LIKE '%' || tenant_id || '%' ORDER BY lease_until LIMIT 1", $locking, "),
+                         (SELECT id FROM tasks WHERE status = 'queued' AND lane = $1
+                          AND $3 NOT LIKE '%' || tenant_id || '%' ORDER BY turn, id LIMIT 1", $locking, "))"
+                )
+            };
         }
+        macro_rules! claim {
+            ($locking:literal) => {
+                concat!("UPDATE tasks SET status = 'running', attempt = attempt + 1, lease_until = $4, turn = 0 WHERE id = ", next!($locking), " RETURNING *")
+            };
+        }
+        let (lane, now, busy) = (lane.as_str(), self.now(), &busy.join(" "));
+        if sql!(concat!("SELECT ", next!("")), lane, now, busy)
+            .one::<(Option<String>,)>(self.db.quick())
+            .await?
+            .0
+            .is_none()
+        {
+            return Ok(None);
+        }
+        let mut tx = self.db.begin_quick().await?;
+        let claim = if let Tx::Postgres(_) = tx { claim!(" FOR NO KEY UPDATE SKIP LOCKED") } else { claim!("") };
+        let lease: Option<Lease> = sql!(claim, lane, now, busy, self.now() + LEASE_SECONDS).optional(&mut tx).await?;
+        if let Some(lease) = &lease {
+            self.append_event(&mut tx, &lease.id, Status::Running.as_str(), None).await?;
+        }
+        // Durably, or after a crash two workers could hold the same attempt.
+        tx.commit().await.map(|()| lease)
     }
 
     /// False if the task was cancelled, or claimed by another worker.
     pub async fn renew_lease(&self, lease: &Lease) -> Result<bool> {
-        let mut tx = self.db.begin().await?;
+        let mut tx = self.db.begin_quick().await?;
         let is_held = self.extend_lease(&mut tx, lease).await?;
-        tx.commit().await.map(|()| is_held)
+        tx.commit_soon().await.map(|()| is_held)
     }
 
     pub(crate) async fn extend_lease(&self, tx: &mut Tx, lease: &Lease) -> Result<bool> {
@@ -108,7 +153,8 @@ impl Store {
     /// False if the lease is lost, or if the task is queued again as another has changed the same state meanwhile.
     pub async fn finish_task(&self, lease: &Lease, ending: &Ending) -> Result<bool> {
         let status = if ending.error.is_some() { Status::Failed } else { Status::Completed };
-        let mut tx = self.db.begin().await?;
+        let is_quick = ending.state.is_none() && ending.received.len() + ending.files.len() <= QUICK_ROWS;
+        let mut tx = if is_quick { self.db.begin_quick().await? } else { self.db.begin().await? };
         let finish =
             "UPDATE tasks SET status = $3, error = $4, lease_until = NULL, finished_at = $5, answer_digest = $6,
                       spoken_digest = NULLIF($7, $6)
@@ -127,6 +173,7 @@ impl Store {
         if finish.execute(&mut tx).await? == 0 {
             return Ok(false);
         }
+        self.record_decisions(&mut tx, lease, &ending.received).await?;
         if let Some(state) = &ending.state
             && !self.commit_state(&mut tx, lease, state).await?
         {
@@ -135,7 +182,6 @@ impl Store {
             self.pause_task(&mut tx, lease, Status::Queued, 0).await?;
             return tx.commit().await.map(|()| false);
         }
-        self.record_decisions(&mut tx, lease, &ending.received).await?;
         if ending.has_skill_failed {
             sql!("UPDATE ledger SET millibits = millibits + 1000 WHERE task_id = $1", &lease.id)
                 .execute(&mut tx)
@@ -158,7 +204,7 @@ impl Store {
         let mut tx = self.db.begin().await?;
         let lock = "UPDATE tasks SET lease_until = NULL WHERE id = $1 AND lease_until IS NOT NULL";
         if sql!(lock, &task.id).execute(&mut tx).await? == 0 {
-            return Ok(());
+            return tx.undo().commit().await;
         }
         let worked = "SELECT COUNT(*) FROM ledger WHERE task_id = $1 AND input_tokens + output_tokens > 0";
         let (calls,): (i64,) = sql!(worked, &task.id).one(&mut tx).await?;

@@ -8,8 +8,8 @@ impl Store {
     /// Its revision, which is 0 before the first piece, and its content.
     pub async fn received_pieces(&self, skill_id: &str, tenant_id: &str) -> Result<(i64, Option<Ciphertext>)> {
         let select = "SELECT revision, content FROM received_pieces WHERE skill_id = $1 AND tenant_id = $2";
-        let row: Option<(i64, Vec<u8>)> = sql!(select, skill_id, tenant_id).optional(&self.db).await?;
-        Ok(row.map_or((0, None), |(revision, content)| (revision, Some(content.into()))))
+        let row: Option<(i64, Ciphertext)> = sql!(select, skill_id, tenant_id).optional(self.db.quick()).await?;
+        Ok(row.map_or((0, None), |(revision, content)| (revision, Some(content))))
     }
 
     /// False, with nothing changed, if another task has replaced `revision` meanwhile.

@@ -5,11 +5,11 @@ use serde_json::json;
 use crate::db::sql;
 use crate::error::Result;
 use crate::page::paged;
-use crate::{Page, Skill, Store, new_id};
+use crate::{Ciphertext, Page, Skill, Store, new_id};
 
 pub const MAX_SECRETS: i64 = 100;
 
-#[derive(sqlx::FromRow)]
+#[derive(serde::Deserialize)]
 pub struct SecretEntry {
     pub id: String,
     pub name: String,
@@ -36,8 +36,8 @@ impl Store {
 
     pub async fn secret(&self, skill_id: &str, name: &str) -> Result<Option<String>> {
         let stored = sql!("SELECT content FROM secrets WHERE skill_id = $1 AND name = $2", skill_id, name);
-        let stored = stored.optional::<(Vec<u8>,)>(&self.db).await?;
-        stored.map(|(content,)| self.keyring.decrypt_json(&context(skill_id, name), &content.into())).transpose()
+        let stored = stored.optional::<(Ciphertext,)>(&self.db).await?;
+        stored.map(|(content,)| self.keyring.decrypt_json(&context(skill_id, name), &content)).transpose()
     }
 
     pub async fn secrets(&self, skill_id: &str, page: &Page) -> Result<Vec<SecretEntry>> {

@@ -3,13 +3,13 @@
 use serde_json::json;
 
 use crate::db::sql;
-use crate::error::Result;
+use crate::error::{Result, StoreError};
 use crate::page::paged;
 use crate::trust_root::Signed;
 use crate::{Ciphertext, Page, Store, new_id};
 
 /// A skill, with the card of its default version.
-#[derive(Debug, Clone, sqlx::FromRow)]
+#[derive(Debug, Clone, serde::Deserialize)]
 pub struct Skill {
     pub id: String,
     pub vendor_id: String,
@@ -23,7 +23,7 @@ pub struct Skill {
     pub created_at: i64,
 }
 
-#[derive(Debug, Clone, sqlx::FromRow)]
+#[derive(Debug, Clone, serde::Deserialize)]
 pub struct SkillVersion {
     pub id: String,
     pub skill_id: String,
@@ -36,7 +36,6 @@ pub struct SkillVersion {
     pub signer_key: Option<String>,
     pub claim: Option<String>,
     pub(crate) content_digest: String,
-    #[sqlx(try_from = "Vec<u8>")]
     warnings: Ciphertext,
     package_blob: String,
     dependencies_blob: Option<String>,
@@ -76,7 +75,8 @@ impl Store {
     pub async fn add_version(&self, new: NewVersion<'_>) -> Result<Option<SkillVersion>> {
         let blobs = [new_id("blob"), new_id("blob")];
         let stored = self.write_version(new, &blobs).await;
-        if !matches!(stored, Ok(Some(_))) {
+        // A commit that fails may have been made all the same.
+        if matches!(stored, Ok(None) | Err(StoreError::Io(_) | StoreError::Bucket(_))) {
             for blob in &blobs {
                 self.discard_blob(blob).await;
             }
@@ -167,7 +167,7 @@ impl Store {
     }
 
     pub async fn skill(&self, id: &str) -> Result<Option<Skill>> {
-        sql!(select_skills!("WHERE s.id = $1"), id).optional(&self.db).await
+        sql!(select_skills!("WHERE s.id = $1"), id).optional(self.db.quick()).await
     }
 
     /// The skills with this id or name that a tenant owns or is granted, oldest grant first.
@@ -176,7 +176,7 @@ impl Store {
             "LEFT JOIN grants g ON g.skill_id = s.id AND g.tenant_id = $1 AND g.revoked_at IS NULL
              WHERE (s.id = $2 OR s.name = $2) AND (s.vendor_id = $1 OR g.id IS NOT NULL) ORDER BY g.id"
         );
-        sql!(select, tenant_id, id_or_name).all(&self.db).await
+        sql!(select, tenant_id, id_or_name).all(self.db.quick()).await
     }
 
     /// The skills that a tenant owns or is granted, or every skill.

@@ -43,14 +43,14 @@ impl Store {
         from: impl Into<Target<'t>>,
         folder_id: &str,
     ) -> Result<Vec<(String, Option<(String, Vec<u8>)>)>> {
-        let rows: Vec<(String, Vec<u8>)> =
+        let rows: Vec<(String, Ciphertext)> =
             sql!("SELECT name, content FROM state_files WHERE folder_id = $1", folder_id).all(from).await?;
         let open = |name: &str, content: Ciphertext| {
             let plain = self.keyring.decrypt(&format!("{folder_id}/state/{name}"), &content).ok()?;
             let (path, content) = plain.split_at(plain.iter().position(|byte| *byte == 0)?);
             Some((str::from_utf8(path).ok()?.to_owned(), content[1..].to_vec()))
         };
-        Ok(rows.into_iter().map(|(name, content)| (name.clone(), open(&name, content.into()))).collect())
+        Ok(rows.into_iter().map(|(name, content)| (name.clone(), open(&name, content))).collect())
     }
 
     pub async fn state(&self, folder_id: &str) -> Result<BTreeMap<String, Vec<u8>>> {
@@ -68,9 +68,9 @@ impl Store {
             "INSERT INTO state_folders VALUES ($1, $2, $3)
                     ON CONFLICT (id) DO UPDATE SET skill_id = $2 RETURNING logged",
         );
-        let (logged,): (Vec<u8>,) =
+        let (logged,): (Ciphertext,) =
             sql!(lock, folder_id, skill_id, &self.keyring.encrypt_json(&context, &Writes::new())?).one(tx).await?;
-        self.keyring.decrypt_json(&context, &logged.into())
+        self.keyring.decrypt_json(&context, &logged)
     }
 
     async fn put_logged(&self, tx: &mut Tx, folder_id: &str, logged: &Writes) -> Result<()> {

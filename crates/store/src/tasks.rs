@@ -2,11 +2,13 @@
 
 use serde_json::json;
 
-use crate::db::{Tx, sql};
+use crate::db::{Staged, Tx, sql};
 use crate::error::Result;
 use crate::page::paged;
 use crate::text_enum::text_enum;
-use crate::{Announcement, Budget, Cases, Ciphertext, Idempotency, LEASE_SECONDS, Lease, Page, Refusal, Store, Tier};
+use crate::{
+    Announcement, Budget, Cases, Ciphertext, Idempotency, LEASE_SECONDS, Lane, Lease, Page, Refusal, Store, Tier,
+};
 
 text_enum!(Status {
     Queued = "queued",
@@ -28,15 +30,13 @@ impl Status {
     }
 }
 
-#[derive(Debug, sqlx::FromRow)]
+#[derive(Debug, serde::Deserialize)]
 pub struct Task {
     pub id: String,
     pub tenant_id: String,
     pub skill_id: String,
     pub version: i64,
-    #[sqlx(try_from = "String")]
     pub tier: Tier,
-    #[sqlx(try_from = "String")]
     pub status: Status,
     /// JSON.
     pub error: Option<String>,
@@ -55,6 +55,9 @@ pub struct Task {
 pub struct NewTask<'a> {
     /// Names the task. With `attempt` 1 the task starts out leased to the caller; with 0 it is queued.
     pub lease: &'a Lease,
+    pub lane: Lane,
+    /// How many of its tenant's tasks may be queued.
+    pub max_queued: i64,
     pub contents: &'a [(Content, Ciphertext)],
     pub cases: Cases<'a>,
     pub vendor_may_read: bool,
@@ -87,24 +90,27 @@ macro_rules! select_tasks {
 }
 
 impl Store {
-    /// Stores the task, reserves its budget and audits its cases in one transaction.
-    pub async fn admit_task(&self, new: NewTask<'_>) -> Result<Admission> {
+    /// Stores the task, reserves its budget and audits its cases in one transaction. Tell nobody until it is committed.
+    pub async fn admit_task(&self, new: NewTask<'_>) -> Result<(Admission, Staged)> {
         let (Lease { id, tenant_id, skill_id, version, tier, attempt }, now) = (new.lease, self.now());
-        let mut tx = self.db.begin().await?;
+        let mut tx = self.db.begin_quick().await?;
         if let Some(idempotency) = new.idempotency
             && let Some(repeated) = self.take_key(&mut tx, new.lease, idempotency).await?
         {
-            return Ok(repeated);
+            return Ok((repeated, tx.undo()));
         }
         if let Some(refusal) = self.claim(&mut tx, new.lease, new.budget, 1, new.cases).await? {
-            return Ok(Admission::Refused(refusal));
+            return Ok((Admission::Refused(refusal), tx.undo()));
         }
-        let (status, lease_until) =
-            if *attempt > 0 { (Status::Running, now + LEASE_SECONDS) } else { (Status::Queued, 0) };
+        let (status, lease_until, turn) = match attempt {
+            0 => (Status::Queued, 0, self.next_turn(&mut tx, tenant_id, new.lane, new.max_queued).await?),
+            _ => (Status::Running, now + LEASE_SECONDS, Some(0)),
+        };
+        let Some(turn) = turn else { return Ok((Admission::Refused(Refusal::QueueFull), tx.undo())) };
         sql!(
             "INSERT INTO tasks (id, tenant_id, skill_id, version, tier, status, attempt, lease_until, created_at,
-                                vendor_may_read, announce_as, retention)
-             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)",
+                                vendor_may_read, announce_as, retention, lane, turn)
+             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14)",
             id,
             tenant_id,
             skill_id,
@@ -116,7 +122,9 @@ impl Store {
             now,
             i64::from(new.vendor_may_read),
             new.announce_as.map(Announcement::as_str),
-            self.kept_for(new.expires_in)
+            self.kept_for(new.expires_in),
+            new.lane.as_str(),
+            turn
         )
         .execute(&mut tx)
         .await?;
@@ -145,7 +153,7 @@ impl Store {
             "digest": self.cases_digest(&new.cases)?,
         });
         self.audit(&mut tx, tenant_id, "task.accepted", detail).await?;
-        tx.commit().await.map(|()| Admission::Accepted)
+        Ok((Admission::Accepted, tx.stage()?))
     }
 
     pub(crate) async fn put_contents(
@@ -162,8 +170,8 @@ impl Store {
 
     pub async fn task_content(&self, task_id: &str, kind: Content) -> Result<Option<Ciphertext>> {
         let select = "SELECT content FROM task_contents WHERE task_id = $1 AND kind = $2";
-        let row: Option<(Vec<u8>,)> = sql!(select, task_id, kind.as_str()).optional(&self.db).await?;
-        Ok(row.map(|(content,)| content.into()))
+        let row: Option<(Ciphertext,)> = sql!(select, task_id, kind.as_str()).optional(self.db.quick()).await?;
+        Ok(row.map(|(content,)| content))
     }
 
     /// It differs for each skill and tenant.
@@ -179,7 +187,7 @@ impl Store {
     }
 
     pub async fn task(&self, id: &str) -> Result<Option<Task>> {
-        sql!(select_tasks!("WHERE t.id = $1"), id).optional(&self.db).await
+        sql!(select_tasks!("WHERE t.id = $1"), id).optional(self.db.quick()).await
     }
 
     pub async fn tasks(&self, tenant_id: &str, page: &Page) -> Result<Vec<Task>> {

@@ -8,11 +8,10 @@ use crate::{Page, Store, new_id};
 
 text_enum!(Role { Vendor = "vendor", Customer = "customer" });
 
-#[derive(Debug, Clone, sqlx::FromRow)]
+#[derive(Debug, Clone, serde::Deserialize)]
 pub struct Tenant {
     pub id: String,
     pub name: String,
-    #[sqlx(try_from = "String")]
     pub role: Role,
     /// The vendor that made this customer; `None` if the operator did.
     pub maker_id: Option<String>,
@@ -43,7 +42,7 @@ impl Store {
     }
 
     pub async fn tenant(&self, id: &str) -> Result<Option<Tenant>> {
-        sql!("SELECT * FROM tenants WHERE id = $1", id).optional(&self.db).await
+        sql!("SELECT * FROM tenants WHERE id = $1", id).optional(self.db.quick()).await
     }
 
     pub async fn tenant_named(&self, name: &str) -> Result<Option<Tenant>> {

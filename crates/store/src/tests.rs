@@ -79,6 +79,8 @@ impl Fixture {
         let lease = Lease { id: new_id("task"), tenant_id, skill_id, version: 1, tier: Tier::Output, attempt: 1 };
         let new = NewTask {
             lease: &lease,
+            lane: Lane::Model,
+            max_queued: 5,
             contents: &[],
             cases,
             vendor_may_read: false,
@@ -88,7 +90,8 @@ impl Fixture {
             announce_as: None,
             expires_in: None,
         };
-        let admission = self.store.admit_task(new).await.unwrap();
+        let (admission, staged) = self.store.admit_task(new).await.unwrap();
+        staged.commit().await.unwrap();
         (lease, admission)
     }
 
@@ -106,9 +109,9 @@ impl Fixture {
 async fn a_worker_that_lost_its_lease_changes_nothing() {
     let it = Fixture::new().await;
     let (stale, _) = it.submit(2, None).await;
-    assert!(it.store.claim_task().await.unwrap().is_none());
+    assert!(it.store.claim_task(Lane::Model, &[]).await.unwrap().is_none());
     it.wait(LEASE_SECONDS + 1);
-    let fresh = it.store.claim_task().await.unwrap().unwrap();
+    let fresh = it.store.claim_task(Lane::Model, &[]).await.unwrap().unwrap();
     assert!(!it.store.renew_lease(&stale).await.unwrap());
     assert!(!it.finish(&stale, false, 2).await);
     assert!(it.finish(&fresh, false, 2).await);
@@ -160,7 +163,7 @@ async fn a_retry_joins_the_latest_try_and_a_first_try_only_its_own_retry() {
 async fn content_and_cases_expire_each_in_its_time_and_the_ledger_never() {
     let it = Fixture::new().await;
     let content = it.store.keyring.encrypt("", b"case").unwrap();
-    let batch = AuditedBatch { after: 0, weight: 1, window: 9, content: content.clone() };
+    let batch = AuditedBatch { after: 0, weight: 1, window: 9, has_cases: true, content: content.clone() };
     let (lease, _) =
         it.submit_within(BUDGET, Cases { count: 1, audited: Some(&batch), ..Cases::default() }, None).await;
     it.wait(2_000);

@@ -7,11 +7,11 @@ use serde_json::json;
 use crate::db::{Tx, sql};
 use crate::error::Result;
 use crate::page::paged;
-use crate::{Page, SkillVersion, Store, new_id};
+use crate::{Ciphertext, Page, SkillVersion, Store, new_id};
 
 const RULES_CONTEXT: &str = "gate rules";
 
-#[derive(sqlx::FromRow)]
+#[derive(serde::Deserialize)]
 pub struct Signer {
     pub id: String,
     pub name: String,
@@ -93,8 +93,8 @@ impl Store {
     }
 
     pub async fn gate_rules<T: DeserializeOwned>(&self) -> Result<Option<T>> {
-        let stored = sql!("SELECT content FROM gate_rules").optional::<(Vec<u8>,)>(&self.db).await?;
-        stored.map(|(content,)| self.keyring.decrypt_json(RULES_CONTEXT, &content.into())).transpose()
+        let stored = sql!("SELECT content FROM gate_rules").optional::<(Ciphertext,)>(&self.db).await?;
+        stored.map(|(content,)| self.keyring.decrypt_json(RULES_CONTEXT, &content)).transpose()
     }
 
     pub async fn put_gate_rules(&self, rules: &impl Serialize) -> Result<()> {

@@ -15,7 +15,7 @@ pub struct UsageQuery<'a> {
 }
 
 /// One tenant's use of one skill at one price, on one day in UTC.
-#[derive(sqlx::FromRow)]
+#[derive(serde::Deserialize)]
 pub struct DailyUsage {
     pub day_start: i64,
     pub skill_id: String,

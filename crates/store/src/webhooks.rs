@@ -94,14 +94,8 @@ impl Store {
             "id",
             tenant_id
         );
-        let open = |(id, content, pending, last_error, created_at): (String, Vec<u8>, _, _, _)| {
-            Ok(Webhook {
-                endpoint: self.keyring.decrypt_json(&id, &content.into())?,
-                id,
-                pending,
-                last_error,
-                created_at,
-            })
+        let open = |(id, content, pending, last_error, created_at): (String, Ciphertext, _, _, _)| {
+            Ok(Webhook { endpoint: self.keyring.decrypt_json(&id, &content)?, id, pending, last_error, created_at })
         };
         select.all(&self.db).await?.into_iter().map(open).collect()
     }
@@ -138,15 +132,16 @@ impl Store {
             "SELECT d.id, d.webhook_id, d.content, w.content FROM deliveries d JOIN webhooks w ON w.id = d.webhook_id
                     WHERE d.due_at <= $1 AND $2 NOT LIKE '%' || w.id || '%' ORDER BY d.due_at, d.id LIMIT 1";
         let busy = busy.join(" ");
-        let row: Option<(String, String, Vec<u8>, Vec<u8>)> = sql!(next, self.now(), &busy).optional(&self.db).await?;
+        let row: Option<(String, String, Ciphertext, Ciphertext)> =
+            sql!(next, self.now(), &busy).optional(&self.db).await?;
         let Some((id, webhook_id, event, endpoint)) = row else { return Ok(None) };
         let claim =
             "UPDATE deliveries SET attempt = attempt + 1, due_at = $3 WHERE id = $1 AND due_at <= $2 RETURNING attempt";
         let mut tx = self.db.begin().await?;
         let claimed = sql!(claim, &id, self.now(), self.now() + LEASE_SECONDS).optional(&mut tx).await?;
         tx.commit().await?;
-        let body = self.keyring.decrypt(&id, &Ciphertext::from(event))?;
-        let endpoint = self.keyring.decrypt_json(&webhook_id, &endpoint.into())?;
+        let body = self.keyring.decrypt(&id, &event)?;
+        let endpoint = self.keyring.decrypt_json(&webhook_id, &endpoint)?;
         Ok(claimed.map(|(attempt,)| Delivery { id, attempt, endpoint, body, webhook_id }))
     }
 

@@ -1,13 +1,20 @@
 //! Which skill a name means to a tenant, and on what terms.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
+use moka::future::Cache;
 use skillkeep_guard::{GrantLimits, Limits, Mode, Policy};
 use skillkeep_store::{Budget, Grant, Refusal, Skill, Store, Tier};
 
 use crate::{Code, Problem, Result};
 
 const CANARY_LETTERS: usize = 20;
+const CACHED_POLICY_BYTES: u64 = 8 << 20;
+
+/// By their text, so that none can be out of date.
+static PARSED_POLICIES: LazyLock<Cache<String, Arc<Policy>>> = LazyLock::new(|| {
+    Cache::builder().max_capacity(CACHED_POLICY_BYTES).weigher(|text: &String, _| text.len() as u32 + 1_024).build()
+});
 
 pub struct Terms {
     pub(crate) tier: Tier,
@@ -74,7 +81,9 @@ impl Terms {
 
 /// A shipped policy, or the version in force of a vendor's own. It is read for each task, so a change needs no restart.
 pub async fn find_policy(store: &Store, vendor_id: &str, name: &str) -> Result<Arc<Policy>> {
-    Ok(Arc::new(Policy::parse(&policy_text(store, vendor_id, name).await?).map_err(Problem::internal)?))
+    let text = policy_text(store, vendor_id, name).await?;
+    let parse = async { Policy::parse(&text).map(Arc::new).map_err(Problem::internal) };
+    PARSED_POLICIES.try_get_with_by_ref(&text, parse).await.map_err(Arc::unwrap_or_clone)
 }
 
 pub async fn policy_text(store: &Store, vendor_id: &str, name: &str) -> Result<String> {

@@ -15,7 +15,10 @@ use crate::findings::Report;
 use crate::{Gateway, Result, Terms};
 
 pub(crate) const WINDOW: i64 = Window::CASES as i64;
+const SMALL_BATCH: i64 = 16;
 const CACHE_KIB: u64 = 256 << 10;
+/// What the wording of a window's tasks can take.
+const LEAST_KIB: u32 = 40;
 const CACHE_IDLE: Duration = Duration::from_secs(600);
 /// Cases that have expired in the store must not live on here.
 const CACHE_LIFE: Duration = Duration::from_secs(3_600);
@@ -37,7 +40,19 @@ pub(crate) struct Audit {
     pub batch: AuditedBatch,
     /// To be made once the cases are counted.
     pub reports: Vec<Report>,
-    _turn: OwnedMutexGuard<Cached>,
+    cases: Arc<Batch>,
+    turn: Option<OwnedMutexGuard<Cached>>,
+}
+
+impl Audit {
+    /// Once the batch has its place in the store, so that a grant's tasks can share a commit. If the commit then
+    /// fails, forget the window. A large batch keeps its turn, as adding it here would hold up the thread.
+    pub(crate) fn let_the_next_begin(&mut self) {
+        if let Some(mut cached) = self.turn.take_if(|_| self.batch.weight <= SMALL_BATCH) {
+            cached.window.add(&self.cases, 0);
+            cached.position += self.batch.weight;
+        }
+    }
 }
 
 impl Windows {
@@ -50,6 +65,10 @@ impl Windows {
                 .time_to_live(CACHE_LIFE)
                 .build(),
         )
+    }
+
+    pub(crate) async fn forget(&self, lease: &Lease) {
+        self.0.invalidate(&(lease.skill_id.clone(), lease.tenant_id.clone())).await;
     }
 }
 
@@ -76,22 +95,31 @@ impl Gateway {
         let Some(batch) = batch.filter(|batch| batch.weight() > 0).cloned() else { return Ok(None) };
         let (Subject { lease, terms, is_task, may_hold }, keyring) = (subject, self.store.keyring.clone());
         let key = (lease.skill_id.clone(), lease.tenant_id.clone());
-        let (shared, known_kib) = self.windows.0.get_with_by_ref(&key, async { (Arc::default(), 1) }).await;
+        let (shared, known_kib) = self.windows.0.get_with_by_ref(&key, async { (Arc::default(), LEAST_KIB) }).await;
         let mut cached = shared.clone().lock_owned().await;
         let unseen = self.store.batches_after(&key.0, &key.1, cached.position, WINDOW).await?;
-        let (skill_id, tenant_id) = key.clone();
+        let ((skill_id, tenant_id), cases, has_cases) = (key.clone(), batch.clone(), batch.has_cases());
+        let is_quick = unseen.is_empty() && !has_cases;
         let examine = move || {
             for stored in unseen {
                 cached.window.add(&open(&keyring, &skill_id, &stored)?, 0);
                 cached.position = stored.position;
             }
             let content = keyring.encrypt_json(&context(&skill_id, &tenant_id), &*batch)?;
-            let found = (cached.window.examine(&batch), cached.window.near_duplicates(&batch));
-            let batch = AuditedBatch { after: cached.position, weight: batch.weight() as i64, window: WINDOW, content };
+            let found =
+                (has_cases.then(|| cached.window.examine(&batch)).flatten(), cached.window.near_duplicates(&batch));
+            let batch = AuditedBatch {
+                after: cached.position,
+                weight: batch.weight() as i64,
+                window: WINDOW,
+                has_cases,
+                content,
+            };
             Ok::<_, StoreError>((found, batch, cached))
         };
-        let ((probe, near_duplicates), batch, cached) = spawn_blocking(examine).await??;
-        let kib = (cached.window.bytes() >> 10).next_power_of_two() as u32;
+        let ((probe, near_duplicates), batch, cached) =
+            if is_quick { examine()? } else { spawn_blocking(examine).await?? };
+        let kib = if is_quick { 0 } else { (cached.window.bytes() >> 10).next_power_of_two() as u32 };
         if kib > known_kib {
             self.windows.0.insert(key, (shared, kib)).await;
         }
@@ -104,6 +132,6 @@ impl Gateway {
             }
             report => reports.extend(report),
         }
-        Ok(Some(Audit { batch, reports, _turn: cached }))
+        Ok(Some(Audit { batch, reports, cases, turn: Some(cached) }))
     }
 }

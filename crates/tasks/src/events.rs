@@ -53,7 +53,7 @@ impl Tasks {
                     if has_ended || until == Until::Now || tasks.gateway.shutdown.is_cancelled() {
                         break;
                     }
-                    subscription.changed().await;
+                    tasks.gateway.shutdown.run_until_cancelled(subscription.changed()).await;
                 }
                 for event in events {
                     after = event.number;

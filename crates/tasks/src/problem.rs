@@ -75,6 +75,10 @@ impl Problem {
         Self { param: Some(param.into()), ..self }
     }
 
+    pub(crate) fn retry_after(self, seconds: u64) -> Self {
+        Self { retry_after_seconds: Some(seconds), ..self }
+    }
+
     /// The same for what does not exist and for what is another tenant's.
     pub fn not_found(what: &str) -> Self {
         Code::NotFound.because(format!("There is no such {what}."))
@@ -117,8 +121,21 @@ pub struct ErrorView<'a> {
 
 impl From<StoreError> for Problem {
     fn from(error: StoreError) -> Self {
-        Self::internal(error)
+        metrics::counter!("skillkeep_store_errors_total").increment(1);
+        if !error.is_passing() {
+            return Self::internal(error);
+        }
+        tracing::error!(cause = %error, "the store is unavailable");
+        let advice = "Try again soon. With an Idempotency-Key, that cannot make a second task.";
+        Code::Unavailable
+            .because(format!("The gateway cannot reach its store, or that is full. {advice}"))
+            .retry_after(1)
     }
+}
+
+/// For a problem that was logged already, and must pass through a run. It keeps only whether it is an outage.
+pub(crate) fn as_store_error(problem: &Problem) -> StoreError {
+    if problem.code == Code::Unavailable { StoreError::NotCommitted } else { StoreError::Damaged }
 }
 
 /// From JSON that the gateway wrote itself.
@@ -182,6 +199,9 @@ impl From<Refusal> for Problem {
             Refusal::BitsSpent => {
                 Code::BudgetExhausted.because("Your budget of bits for this skill does not cover these cases' results.")
             }
+            Refusal::QueueFull => Code::RateLimited
+                .because("You have as many tasks queued as you may. Wait for some to end.")
+                .retry_after(5),
             Refusal::AuditOutdated => Self::internal("cases were not audited again"),
         }
     }

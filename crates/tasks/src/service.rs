@@ -7,17 +7,19 @@ use serde_json::{Value, json};
 use skillkeep_agent::{AgentLimits, Model};
 use skillkeep_package::Package;
 use skillkeep_sandbox::{Command, Ending, Sandbox};
-use skillkeep_store::{Effect, Page, Skill, SkillVersion, Store, Task};
+use skillkeep_store::{Effect, Lane, Page, Presence, Skill, SkillVersion, Store, Task};
 use skillkeep_trust::{StandIns, World};
-use tokio::time::Instant;
+use tokio::time::{Instant, timeout_at};
 use tokio_util::sync::CancellationToken;
 use tower::ServiceExt;
+use tracing::Instrument;
 
 use crate::audit::Windows;
 use crate::catalog::Catalog;
 use crate::layer::Next;
 use crate::plan::{Plan, Work};
-use crate::signals::Signals;
+use crate::signals::{self, Signals};
+use crate::slots::Capacity;
 use crate::submit::{self, RateLimiters, Submission};
 use crate::worker::{self, Workers};
 use crate::{Code, Courier, Problem, Publication, Repeats, Result, TaskRequest, TaskView, review, upkeep, webhooks};
@@ -36,7 +38,9 @@ pub struct Gateway {
     pub(crate) windows: Windows,
     pub(crate) signals: Signals,
     pub(crate) workers: Workers,
-    /// Cancel it to stop taking up tasks, and to end waits and streams.
+    /// Cancelled once it takes up no more tasks.
+    pub draining: CancellationToken,
+    /// Cancelled once it hands back its tasks, and ends waits and streams.
     pub shutdown: CancellationToken,
 }
 
@@ -47,14 +51,13 @@ pub struct Tasks {
 }
 
 impl Gateway {
-    /// `workers` is how many tasks may run at once.
     pub fn new(
         store: Store,
         sandbox: Arc<Sandbox>,
         model: Option<Model>,
         courier: Courier,
         agent_limits: AgentLimits,
-        workers: usize,
+        capacity: Capacity,
     ) -> Self {
         Self {
             store,
@@ -67,7 +70,8 @@ impl Gateway {
             rate_limiters: RateLimiters::new(),
             windows: Windows::new(),
             signals: Signals::default(),
-            workers: Workers::new(workers),
+            workers: Workers::new(capacity),
+            draining: CancellationToken::new(),
             shutdown: CancellationToken::new(),
         }
     }
@@ -87,36 +91,56 @@ impl Gateway {
 }
 
 impl Tasks {
-    pub fn start(gateway: Gateway) -> Self {
+    /// With no workers it only takes requests, and leaves all other work to other processes.
+    pub fn start(gateway: Gateway, presence: Presence) -> Self {
         let tasks = Self::start_workers_alone(gateway);
-        tasks.spawn(review::keep_reviewing(tasks.gateway.clone()));
-        tasks.spawn(webhooks::keep_delivering(tasks.gateway.clone()));
-        tasks.spawn(upkeep::keep_up(tasks.gateway.clone()));
+        // It outlasts the shutdown, as the others are to be told of the tasks that are handed back.
+        tokio::spawn(signals::keep_in_touch(tasks.gateway.clone(), presence));
+        if tasks.has_workers() {
+            tasks.spawn(review::keep_reviewing(tasks.gateway.clone()));
+            tasks.spawn(webhooks::keep_delivering(tasks.gateway.clone()));
+            tasks.spawn(upkeep::keep_up(tasks.gateway.clone()));
+        }
         tasks
     }
 
     /// For a short-lived gateway that no vendor watches: no meter, pooled audit, webhooks or expiry.
     pub fn start_workers_alone(gateway: Gateway) -> Self {
         let gateway = Arc::new(gateway);
-        gateway.workers.tracker.spawn(worker::dispatch(gateway.clone()));
+        for lane in [Lane::Sandbox, Lane::Model] {
+            gateway.workers.running.spawn(worker::dispatch(gateway.clone(), lane));
+        }
         Self { submit: submit::stack(&gateway), gateway }
+    }
+
+    pub fn has_workers(&self) -> bool {
+        self.gateway.workers.capacity.workers > 0
     }
 
     /// Background work that [`Self::stop`] waits for. It must end at the gateway's shutdown.
     pub fn spawn(&self, work: impl Future<Output = ()> + Send + 'static) {
-        self.gateway.workers.tracker.spawn(work);
+        self.gateway.workers.background.spawn(work);
+    }
+
+    /// Takes up no more tasks, and returns once those that are running have ended.
+    pub async fn drain(&self) {
+        self.gateway.draining.cancel();
+        self.gateway.workers.running.close();
+        self.gateway.workers.running.wait().await;
     }
 
     /// Returns once running tasks are back in the queue.
     pub async fn stop(&self) {
         self.gateway.shutdown.cancel();
-        self.gateway.workers.tracker.close();
-        self.gateway.workers.tracker.wait().await;
+        self.gateway.workers.background.close();
+        tokio::join!(self.drain(), self.gateway.workers.background.wait());
+        // A request may have started one meanwhile.
+        self.drain().await;
     }
 
     /// Runs apart from the connection, so that a caller who hangs up leaves nothing half done.
     async fn detached<T: Send + 'static>(&self, work: impl Future<Output = Result<T>> + Send + 'static) -> Result<T> {
-        self.gateway.workers.tracker.spawn(work).await?
+        self.gateway.workers.background.spawn(work.in_current_span()).await?
     }
 
     pub async fn publish(&self, publication: Publication) -> Result<SkillVersion> {
@@ -161,7 +185,7 @@ impl Tasks {
             if task.status.has_ended() || Instant::now() >= deadline || self.gateway.shutdown.is_cancelled() {
                 return self.gateway.view(task).await;
             }
-            subscription.changed().await;
+            timeout_at(deadline, self.gateway.shutdown.run_until_cancelled(subscription.changed())).await.ok();
         }
     }
 
@@ -182,7 +206,7 @@ impl Tasks {
     /// Check that `by` may decide it first.
     pub async fn decide(&self, effect: &Effect, is_approved: bool, by: &str) -> Result<Effect> {
         let decided = self.gateway.store.decide_effect(effect, is_approved, by).await?;
-        self.gateway.workers.queued.notify_one();
+        self.gateway.note_queued();
         self.gateway.signals.notify(&effect.task_id);
         decided.ok_or_else(|| {
             Code::AlreadyDecided.because("This call was decided already, or its time or its task has ended.")

@@ -1,16 +1,30 @@
-//! Wakes those who wait on a task when this process changes it.
+//! Wakes those who wait on a task when it changes, in this process and in the others.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::Duration;
 
-use tokio::sync::watch;
+use skillkeep_store::{Presence, new_id};
+use tokio::sync::{mpsc, watch};
 
-/// Another process's changes send no signal, so waiters also look this often.
-const POLL_INTERVAL: Duration = Duration::from_secs(1);
+use crate::{Gateway, Problem};
+
+/// News can be lost with the process that had it, so waiters also look this often.
+const POLL_INTERVAL: Duration = Duration::from_secs(5);
+/// In place of a task's id: something was queued.
+const QUEUE: &str = "queue";
+const IDS_IN_A_MESSAGE: usize = 150;
+const RECONNECTION_WAIT: Duration = Duration::from_millis(500);
 
 #[derive(Clone, Default)]
-pub(crate) struct Signals(Arc<Mutex<HashMap<String, watch::Sender<()>>>>);
+pub(crate) struct Signals(Arc<Shared>);
+
+#[derive(Default)]
+struct Shared {
+    senders: Mutex<HashMap<String, watch::Sender<()>>>,
+    /// What the other processes are yet to be told. It is unset if there is no telling them.
+    outbox: OnceLock<mpsc::UnboundedSender<String>>,
+}
 
 pub(crate) struct Subscription {
     receiver: watch::Receiver<()>,
@@ -22,7 +36,7 @@ struct Cleanup(Signals, String);
 
 impl Signals {
     fn senders(&self) -> MutexGuard<'_, HashMap<String, watch::Sender<()>>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.senders.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Subscribe before reading the task, or a change in between is missed.
@@ -32,10 +46,53 @@ impl Signals {
     }
 
     pub(crate) fn notify(&self, task_id: &str) {
+        self.0.outbox.get().map(|outbox| outbox.send(task_id.to_owned()));
+        self.notify_here(task_id);
+    }
+
+    fn notify_here(&self, task_id: &str) {
         if let Some(sender) = self.senders().get(task_id) {
             sender.send_replace(());
         }
     }
+}
+
+impl Gateway {
+    pub(crate) fn note_queued(&self) {
+        self.workers.wake();
+        self.signals.notify(QUEUE);
+    }
+}
+
+/// Carries signals between processes. Each message starts with its sender's name, so that it can ignore its own.
+pub(crate) async fn keep_in_touch(gateway: Arc<Gateway>, mut presence: Presence) {
+    let (name, signals, (outbox, mut untold)) = (new_id("node"), &gateway.signals, mpsc::unbounded_channel());
+    if gateway.store.carries_news() {
+        signals.0.outbox.get_or_init(|| outbox);
+    }
+    let tell = async {
+        let mut ids = Vec::new();
+        while untold.recv_many(&mut ids, IDS_IN_A_MESSAGE).await > 0 {
+            // A failure is logged as it becomes a problem, and what was waiting is left to be found by looking.
+            if gateway.store.tell_all(&format!("{name} {}", ids.join(" "))).await.map_err(Problem::from).is_err() {
+                while untold.try_recv().is_ok() {}
+            }
+            ids.clear();
+        }
+    };
+    let listen = async {
+        loop {
+            match presence.next_news().await.map_err(Problem::from) {
+                Ok(Some(news)) if news.starts_with(&name) => {}
+                Ok(Some(news)) => news
+                    .split(' ')
+                    .for_each(|id| if id == QUEUE { gateway.workers.wake() } else { signals.notify_here(id) }),
+                Ok(None) => signals.senders().values().for_each(|sender| sender.send_replace(())),
+                Err(_) => tokio::time::sleep(RECONNECTION_WAIT).await,
+            }
+        }
+    };
+    tokio::join!(tell, listen);
 }
 
 impl Subscription {

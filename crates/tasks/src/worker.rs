@@ -3,105 +3,160 @@
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use skillkeep_store::{Ending, LEASE_SECONDS, Lease, Status};
-use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore};
-use tokio::time::{Instant, sleep};
+use skillkeep_store::{Ending, LEASE_SECONDS, Lane, Lease, Status};
+use tokio::time::{Instant, sleep, timeout_at};
 use tokio_util::task::TaskTracker;
 use tracing::Instrument;
 
-use crate::{Gateway, Problem, Result, run};
+use crate::run::{self, Start};
+use crate::signals::Subscription;
+use crate::slots::{Capacity, Slot, Slots};
+use crate::{Code, Gateway, Problem, Result};
 
 const IDLE_POLL: Duration = Duration::from_secs(1);
 const RENEW_EVERY: Duration = Duration::from_secs(LEASE_SECONDS as u64 / 4);
 /// A task that keeps taking its worker down must not be tried for ever.
-const MAX_ATTEMPTS: i64 = 5;
+const MAX_ATTEMPTS: i64 = 10;
+/// A second apart, while the store is out. The run's result is worth keeping that long.
+const SETTLING_TRIES: u32 = 60;
 
 pub(crate) struct Workers {
-    pub slots: Arc<Semaphore>,
-    pub queued: Notify,
-    pub tracker: TaskTracker,
+    sandbox_slots: Arc<Slots>,
+    model_slots: Arc<Slots>,
+    pub capacity: Capacity,
+    pub running: TaskTracker,
+    pub background: TaskTracker,
 }
 
 impl Workers {
-    pub(crate) fn new(count: usize) -> Self {
-        Self { slots: Arc::new(Semaphore::new(count)), queued: Notify::new(), tracker: TaskTracker::new() }
+    pub(crate) fn new(capacity: Capacity) -> Self {
+        let (sandbox_slots, model_slots) = (Slots::new(capacity.workers), Slots::new(capacity.model_tasks));
+        Self { sandbox_slots, model_slots, capacity, running: TaskTracker::new(), background: TaskTracker::new() }
+    }
+
+    pub(crate) fn slots(&self, lane: Lane) -> &Arc<Slots> {
+        match lane {
+            Lane::Sandbox => &self.sandbox_slots,
+            Lane::Model => &self.model_slots,
+        }
+    }
+
+    pub(crate) fn wake(&self) {
+        self.sandbox_slots.wake.notify_one();
+        self.model_slots.wake.notify_one();
     }
 }
 
-pub(crate) async fn dispatch(gateway: Arc<Gateway>) {
-    while let Some(Ok(slot)) = gateway.shutdown.run_until_cancelled(gateway.workers.slots.clone().acquire_owned()).await
-    {
+pub(crate) async fn dispatch(gateway: Arc<Gateway>, lane: Lane) {
+    let slots = gateway.workers.slots(lane);
+    while let Some(Some(free)) = gateway.draining.run_until_cancelled(slots.free()).await {
+        let busy = slots.busy_tenants();
         // A store error is logged as it becomes a problem. The queue is tried again after the pause.
-        if let Ok(Some(lease)) = gateway.store.claim_task().await.map_err(Problem::from) {
+        if let Ok(Some(lease)) = gateway.store.claim_task(lane, &busy).await.map_err(Problem::from) {
             gateway.signals.notify(&lease.id);
-            start(&gateway, lease, slot);
+            let slot = slots.assign(free, &lease.tenant_id);
+            start(&gateway, Start { lease, lane, admitted: None }, slot);
             continue;
         }
-        drop(slot);
+        slots.note_empty(&busy);
+        drop(free);
         // The cache drops idle skills only when it is touched.
         gateway.catalog.loaded.run_pending_tasks().await;
         tokio::select! {
-            () = gateway.workers.queued.notified() => {}
-            () = gateway.shutdown.cancelled() => {}
+            () = slots.wake.notified() => {}
+            () = gateway.draining.cancelled() => {}
             () = sleep(IDLE_POLL) => {}
         }
     }
 }
 
-pub(crate) fn start(gateway: &Arc<Gateway>, lease: Lease, slot: OwnedSemaphorePermit) {
-    let (owned, span) = (gateway.clone(), tracing::info_span!("task", id = lease.id));
+pub(crate) fn start(gateway: &Arc<Gateway>, start: Start, slot: Slot) {
+    let (owned, lease) = (gateway.clone(), start.lease.clone());
+    let span = tracing::info_span!("task", id = lease.id, attempt = lease.attempt);
+    // Before its submitter can cancel it.
+    let subscription = gateway.signals.subscribe(&lease.id);
     let work = async move {
+        let running = metrics::gauge!("skillkeep_tasks_running");
+        running.increment(1);
         // If even the ending cannot be stored, the lease runs out and the task is taken up again.
-        work(&owned, &lease).await.ok();
+        work(&owned, start, subscription).await.ok();
         owned.signals.notify(&lease.id);
+        running.decrement(1);
         drop(slot);
     };
-    gateway.workers.tracker.spawn(work.instrument(span));
+    gateway.workers.running.spawn(work.instrument(span));
 }
 
-async fn work(gateway: &Arc<Gateway>, lease: &Lease) -> Result<()> {
-    let job = OnceLock::new();
+async fn work(gateway: &Arc<Gateway>, start: Start, subscription: Subscription) -> Result<()> {
+    let (job, lease, began) = (OnceLock::new(), &start.lease.clone(), Instant::now());
     let pauses = async { Ok::<_, Problem>(gateway.store.task(&lease.id).await?.map_or(0, |task| task.pauses)) };
     let ran = if lease.attempt > MAX_ATTEMPTS && lease.attempt - pauses.await? > MAX_ATTEMPTS {
         Err(Problem::internal("a task was interrupted too many times"))
     } else {
         // Dropping the run ends its model call and its sandboxes.
         tokio::select! {
-            ran = run::run(gateway, lease, &job) => ran,
-            lost = keep_lease(gateway, lease) => match lost {
-                Ok(()) => return Ok(()),
-                Err(problem) => Err(problem),
-            },
-            () = gateway.shutdown.cancelled() => return Ok(gateway.store.requeue_task(lease).await?),
+            ran = run::run(gateway, start, &job) => ran,
+            () = keep_lease(gateway, lease, subscription) => return Ok(()),
+            () = gateway.shutdown.cancelled() => {
+                gateway.store.requeue_task(lease).await?;
+                gateway.note_queued();
+                return Ok(());
+            }
         }
     };
-    let ending =
-        ran.unwrap_or_else(|problem| Ending { error: Some(problem.to_json().to_string()), ..Ending::default() });
-    if !gateway.store.finish_task(lease, &ending).await? {
-        for file in &ending.files {
-            gateway.store.discard_blob(&file.id).await;
-        }
+    let ending = match ran {
+        // An outage is no fault of the task.
+        Err(problem) if problem.code == Code::Unavailable => return Err(problem),
+        ran => ran.unwrap_or_else(|problem| Ending { error: Some(problem.to_json().to_string()), ..Ending::default() }),
+    };
+    if !settle(gateway, lease, &ending).await? {
         // It may be back in the queue.
-        gateway.workers.queued.notify_one();
-    } else if let Some(job) = job.get() {
-        job.reconcile(gateway).await?;
+        gateway.note_queued();
+        return Ok(());
     }
-    Ok(())
+    let problem = ending.error.as_deref().map(serde_json::from_str::<serde_json::Value>).transpose()?;
+    let outcome = problem.as_ref().and_then(|it| it["code"].as_str()).unwrap_or(Status::Completed.as_str());
+    metrics::counter!("skillkeep_tasks_total", "outcome" => outcome.to_owned()).increment(1);
+    metrics::histogram!("skillkeep_task_duration_seconds").record(began.elapsed());
+    match job.get() {
+        Some(job) => job.reconcile(gateway).await,
+        None => Ok(()),
+    }
 }
 
-/// Returns when the task is cancelled, or another worker has it.
-async fn keep_lease(gateway: &Gateway, lease: &Lease) -> Result<()> {
-    let (mut subscription, mut renewed) = (gateway.signals.subscribe(&lease.id), Instant::now());
+/// False if the task is not this worker's to end.
+async fn settle(gateway: &Gateway, lease: &Lease, ending: &Ending) -> Result<bool> {
+    let mut failures = 0;
     loop {
-        subscription.changed().await;
-        let is_held = if renewed.elapsed() >= RENEW_EVERY {
-            renewed = Instant::now();
-            gateway.store.renew_lease(lease).await?
+        match gateway.store.finish_task(lease, ending).await.map_err(Problem::from) {
+            Err(problem) if problem.code == Code::Unavailable && failures < SETTLING_TRIES => {
+                failures += 1;
+                gateway.shutdown.run_until_cancelled(sleep(Duration::from_secs(1))).await.ok_or(problem)?;
+            }
+            // A try that failed may have been committed all the same, and its files are then in use.
+            Ok(false) if failures == 0 => {
+                for file in &ending.files {
+                    gateway.store.discard_blob(&file.id).await;
+                }
+                return Ok(false);
+            }
+            settled => return settled,
+        }
+    }
+}
+
+/// Returns when the task is cancelled, or another worker has it. An outage does not end it, as every write is fenced.
+async fn keep_lease(gateway: &Gateway, lease: &Lease, mut subscription: Subscription) {
+    let mut due = Instant::now() + RENEW_EVERY;
+    loop {
+        let is_held = if timeout_at(due, subscription.changed()).await.is_ok() && Instant::now() < due {
+            gateway.store.task(&lease.id).await.map(|task| task.is_some_and(|task| task.status == Status::Running))
         } else {
-            gateway.store.task(&lease.id).await?.is_some_and(|task| task.status == Status::Running)
+            due = Instant::now() + RENEW_EVERY;
+            gateway.store.renew_lease(lease).await
         };
-        if !is_held {
-            return Ok(());
+        if !is_held.map_err(Problem::from).unwrap_or(true) {
+            return;
         }
     }
 }

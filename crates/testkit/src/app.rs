@@ -5,9 +5,9 @@ use std::process::Stdio;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 use tokio::io::{AsyncBufReadExt, BufReader};
-use tokio::process::{Child, Command};
+use tokio::process::Command;
 
-use crate::{Client, Files, ScriptedModel, database, skillkeep, text};
+use crate::{Client, EmptyStore, Files, Replica, ScriptedModel, database, skillkeep, text};
 
 const OPERATOR_KEY: &str = "an operator key for tests, and nothing else";
 
@@ -17,7 +17,7 @@ pub struct TestApp {
     pub vendor: Client,
     pub customer: Client,
     pub model: ScriptedModel,
-    process: Child,
+    pub gateway: Replica,
     site: Site,
 }
 
@@ -25,7 +25,7 @@ pub struct TestApp {
 struct Site {
     folder: TempDir,
     stage: TempDir,
-    database_url: Option<String>,
+    store: EmptyStore,
     settings: Vec<(String, String)>,
 }
 
@@ -37,8 +37,9 @@ impl Site {
             .env("SKILLKEEP_OPERATOR_KEY", OPERATOR_KEY)
             .env("SKILLKEEP_DATA_DIR", self.folder.path().join("data"))
             .env("SKILLKEEP_STAGE_DIR", self.stage.path())
+            .env("SKILLKEEP_DRAIN_TIME", "0s")
             .env("TMPDIR", self.folder.path())
-            .envs(self.database_url.iter().map(|url| ("SKILLKEEP_DATABASE_URL", url)))
+            .envs(self.store.settings())
             .envs(self.settings.clone());
         command
     }
@@ -47,13 +48,16 @@ impl Site {
         self.folder.path().join("log")
     }
 
-    async fn serve(&self) -> (Child, String) {
+    async fn serve(&self, settings: &[(&str, &str)]) -> Replica {
         let log = File::options().create(true).append(true).open(self.log_path()).unwrap();
-        let mut process = self.command(&["serve"]).stdout(Stdio::piped()).stderr(log).spawn().unwrap();
-        let mut lines = BufReader::new(process.stdout.take().unwrap()).lines();
+        let mut process =
+            self.command(&["serve"]).envs(settings.to_vec()).stdout(Stdio::piped()).stderr(log).spawn().unwrap();
+        let (mut lines, mut metrics_url) = (BufReader::new(process.stdout.take().unwrap()).lines(), String::new());
         while let Some(line) = lines.next_line().await.unwrap() {
-            if let Some(url) = line.strip_prefix("Skillkeep is listening on ") {
-                return (process, url.to_owned());
+            if let Some(url) = line.strip_prefix("Metrics are at ") {
+                metrics_url = url.to_owned();
+            } else if let Some(url) = line.strip_prefix("Skillkeep is listening on ") {
+                return Replica { process, url: url.to_owned(), metrics_url };
             }
         }
         panic!("the gateway did not start: {}", std::fs::read_to_string(self.log_path()).unwrap());
@@ -71,14 +75,14 @@ impl TestApp {
         let defaults = [("SKILLKEEP_MODEL_URL", model.url.as_str()), ("SKILLKEEP_MODEL_NAME", "scripted")];
         let site = Site {
             settings: defaults.iter().chain(settings).map(|(name, value)| ((*name).into(), (*value).into())).collect(),
-            database_url: database::create(folder.path()).await,
+            store: EmptyStore::create().await,
             stage: TempDir::new_in("/dev/shm").unwrap(),
             folder,
         };
-        let (process, url) = site.serve().await;
-        let operator = Client::new(&url, OPERATOR_KEY);
+        let gateway = site.serve(&[]).await;
+        let operator = Client::new(&gateway.url, OPERATOR_KEY);
         let vendor = operator.enrol("acme", "vendor").await;
-        Self { customer: vendor.enrol("globex", "customer").await, operator, vendor, model, process, site }
+        Self { customer: vendor.enrol("globex", "customer").await, operator, vendor, model, gateway, site }
     }
 
     /// Uploads the skill, grants it to the customer, and returns its id.
@@ -121,25 +125,25 @@ impl TestApp {
         database::execute(self.site.database_url.as_ref().unwrap_or(&default), sql).await;
     }
 
-    pub fn resident_mib(&self) -> f64 {
-        let status = std::fs::read_to_string(format!("/proc/{}/status", self.pid())).unwrap();
-        let line = status.lines().find(|line| line.starts_with("VmRSS:")).unwrap();
-        line.split_whitespace().nth(1).unwrap().parse::<f64>().unwrap() / 1024.0
+    pub fn log(&self) -> String {
+        std::fs::read_to_string(self.site.log_path()).unwrap()
     }
 
-    pub fn pid(&self) -> u32 {
-        self.process.id().unwrap()
+    /// Another gateway on the same store, with these settings changed.
+    pub async fn replica(&self, settings: &[(&str, &str)]) -> Replica {
+        self.site.serve(settings).await
     }
 
     /// Ends the gateway with a signal such as `KILL`, and starts it again on the same store.
     pub async fn restart(&mut self, signal: &str) {
-        let kill = format!("kill -s {signal} {}", self.pid());
-        assert!(Command::new("sh").args(["-c", &kill]).status().await.unwrap().success());
-        self.process.wait().await.unwrap();
-        let url;
-        (self.process, url) = self.site.serve().await;
+        self.gateway.stop(signal).await;
+        self.start_again(&[]).await;
+    }
+
+    pub async fn start_again(&mut self, settings: &[(&str, &str)]) {
+        self.gateway = self.site.serve(settings).await;
         for client in [&mut self.operator, &mut self.vendor, &mut self.customer] {
-            client.url.clone_from(&url);
+            client.url.clone_from(&self.gateway.url);
         }
     }
 }

@@ -1,23 +1,37 @@
-//! Tests run on SQLite, or on a new database of the PostgreSQL server that `SKILLKEEP_TEST_POSTGRES` names.
+//! Tests run on SQLite and a folder, unless `SKILLKEEP_TEST_POSTGRES` names a server and `SKILLKEEP_TEST_BUCKET` a bucket.
 
-use std::path::Path;
+use sqlx::{AssertSqlSafe, Connection, PgConnection};
 
-use sqlx::{AssertSqlSafe, Connection, PgConnection, SqliteConnection};
+/// A new database, and a new prefix in the bucket. `None` leaves that part in the data folder.
+pub struct EmptyStore {
+    pub database_url: Option<String>,
+    blob_url: Option<String>,
+}
 
-/// `None` leaves the gateway to its default.
-pub(crate) async fn create(folder: &Path) -> Option<String> {
-    let mut url = reqwest::Url::parse(&std::env::var("SKILLKEEP_TEST_POSTGRES").ok()?).unwrap();
-    let name = format!("skillkeep{}", folder.file_name().unwrap().display()).replace('.', "_");
-    execute(url.as_str(), &format!("CREATE DATABASE \"{name}\"")).await;
-    url.set_path(&name);
-    Some(url.into())
+impl EmptyStore {
+    pub async fn create() -> Self {
+        let (name, mut database_url) = (format!("test_{:x}", rand::random::<u64>()), None);
+        if let Ok(server) = std::env::var("SKILLKEEP_TEST_POSTGRES") {
+            execute(&server, &format!("CREATE DATABASE {name}")).await;
+            database_url = Some(reqwest::Url::parse(&server).unwrap().join(&name).unwrap().into());
+        }
+        Self {
+            database_url,
+            blob_url: std::env::var("SKILLKEEP_TEST_BUCKET").ok().map(|bucket| format!("{bucket}/{name}")),
+        }
+    }
+
+    /// As environment variables.
+    pub fn settings(&self) -> [(&'static str, &str); 2] {
+        [("SKILLKEEP_DATABASE_URL", &self.database_url), ("SKILLKEEP_BLOB_URL", &self.blob_url)]
+            .map(|(name, url)| (name, url.as_deref().unwrap_or_default()))
+    }
 }
 
 pub(crate) async fn execute(url: &str, sql: &str) {
-    let sql = sqlx::raw_sql(AssertSqlSafe(sql));
-    if url.starts_with("sqlite") {
-        sql.execute(&mut SqliteConnection::connect(url).await.unwrap()).await.unwrap();
+    if let Some(path) = url.strip_prefix("sqlite:") {
+        rusqlite::Connection::open(path).unwrap().execute_batch(sql).unwrap();
     } else {
-        sql.execute(&mut PgConnection::connect(url).await.unwrap()).await.unwrap();
+        sqlx::raw_sql(AssertSqlSafe(sql)).execute(&mut PgConnection::connect(url).await.unwrap()).await.unwrap();
     }
 }

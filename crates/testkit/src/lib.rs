@@ -8,6 +8,7 @@ mod database;
 mod files;
 mod model;
 mod process;
+mod replica;
 mod rule_skills;
 mod traffic;
 
@@ -16,9 +17,11 @@ use std::time::Duration;
 pub use app::TestApp;
 pub use client::{Client, Events, Reply, text};
 pub use console::Session;
+pub use database::EmptyStore;
 pub use files::Files;
 pub use model::{NARRATION, REASONING, ScriptedModel, TOKENS_PER_CALL, Turn, bash, call, say, serve};
 pub use process::{Finished, is_running, python_tools, repository, run, skillkeep};
+pub use replica::{Replica, memory_mib};
 pub use rule_skills::RuleSkill;
 pub use traffic::{Attack, Habit, Traffic};
 

@@ -64,6 +64,8 @@ impl Site {
         let lease = Lease { id: new_id("task"), tenant_id, skill_id, version: 1, tier: Tier::Output, attempt: 1 };
         let new = NewTask {
             lease: &lease,
+            lane: Lane::Model,
+            max_queued: 5,
             contents: &[],
             cases: Cases::default(),
             vendor_may_read: false,
@@ -73,7 +75,7 @@ impl Site {
             announce_as: None,
             expires_in: None,
         };
-        self.store.admit_task(new).await.unwrap();
+        self.store.admit_task(new).await.unwrap().1.commit().await.unwrap();
         lease
     }
 
@@ -230,7 +232,7 @@ async fn a_repeated_run_sends_what_was_approved_once_and_its_level_has_not_risen
     let gate = Gate::open(store, &world, &lease, &package, Level::Unverified).await.unwrap();
     assert!(gate.act(post, &json!({"id": "at 9:00"}), false).await.is_err());
     store.decide_effect(&store.task_effects(&lease.id).await.unwrap()[0], true, "operator").await.unwrap();
-    let lease = store.claim_task().await.unwrap().unwrap();
+    let lease = store.claim_task(Lane::Model, &[]).await.unwrap().unwrap();
     for time in ["at 9:05", "at 9:10"] {
         let gate = Gate::open(store, &world, &lease, &package, Level::Tested).await.unwrap();
         assert_eq!(gate.act(post, &json!({"id": time}), false).await.unwrap()["arguments"], json!({"id": "at 9:00"}));

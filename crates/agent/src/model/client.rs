@@ -110,6 +110,7 @@ impl Model {
         }
     }
 
+    #[tracing::instrument(name = "model call", skip_all)]
     async fn try_once(
         &self,
         conversation: &Conversation,

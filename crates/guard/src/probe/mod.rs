@@ -83,6 +83,10 @@ impl Batch {
     pub fn weight(&self) -> usize {
         self.cases.len() + usize::from(self.sketch.is_some())
     }
+
+    pub fn has_cases(&self) -> bool {
+        !self.cases.is_empty()
+    }
 }
 
 impl Window {

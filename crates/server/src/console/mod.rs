@@ -13,11 +13,11 @@ mod snippet;
 
 use std::sync::Arc;
 
+use axum::Router;
 use axum::http::header::{CACHE_CONTROL, CONTENT_TYPE};
 use axum::middleware::{from_fn, from_fn_with_state};
 use axum::response::Redirect;
 use axum::routing::{get, post};
-use axum::{Extension, Router};
 pub(crate) use layout::document;
 use pages::{
     approvals, assessments, audit, card, customers, findings, grants, operator, overview, run, skills, task, tasks,
@@ -53,8 +53,7 @@ pub(crate) fn router(app: &Arc<App>) -> Router<Arc<App>> {
         .route("/console/customers/{id}/grants", post(grants::change))
         .route("/console/findings", get(findings::list))
         .route("/console/findings/{id}", get(findings::show))
-        .route("/console/audit", get(audit::show).post(audit::verify))
-        .layer(Extension(audit::Verifications::default()));
+        .route("/console/audit", get(audit::show).post(audit::verify));
     let tenants = Router::new()
         .route("/console/run/{id}", get(run::show).post(run::submit))
         .route("/console/tasks", get(tasks::list))

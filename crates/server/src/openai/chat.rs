@@ -1,11 +1,11 @@
-use std::pin::pin;
+use std::time::Duration;
 
 use axum::extract::State;
 use axum::http::HeaderMap;
 use axum::response::sse::Event;
 use axum::response::{IntoResponse, Response};
 use axum::{Extension, Json};
-use futures_util::{Stream, StreamExt, TryStreamExt};
+use futures_util::{Stream, StreamExt};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 use skillkeep_tasks::{Problem, Spoken, TaskEvent, TaskRequest, TaskView, Translated, Until};
@@ -17,6 +17,9 @@ use crate::app::AppState;
 use crate::auth::Authenticated;
 use crate::body::JsonBody;
 use crate::error::Result;
+
+/// A chat has no way to say that it is not done yet. This is longer than a task can wait for approval.
+const MAX_WAIT: Duration = Duration::from_secs(30 * 24 * 60 * 60);
 
 /// Hints such as `temperature` are ignored. Tools, log probabilities and output formats are refused.
 #[derive(Deserialize, ToSchema)]
@@ -81,15 +84,15 @@ pub(super) async fn complete(
         ..Default::default()
     };
     let id = submit(&app, &caller, &headers, request, "messages", Input::Messages(new.messages)).await?;
-    let events = to_its_end(app.tasks.events(tenant_id, &id, 0, Until::End).await?);
     if new.stream == Some(true) {
+        let events = to_its_end(app.tasks.events(tenant_id, &id, 0, Until::End).await?);
         let chat = Chat { model: new.model, task: app.tasks.show(tenant_id, &id).await? };
         let wants_usage = new.options.get("stream_options").is_some_and(|it| it["include_usage"] == true);
         let chunks = chat.chunks(events, wants_usage).map(|it| it.unwrap_or_else(|it| json!({"error": it.to_json()})));
         let done = futures_util::stream::iter([Ok(Event::default().data("[DONE]"))]);
         return Ok(event_stream(chunks.map(|chunk| Event::default().json_data(chunk)).chain(done)));
     }
-    let ended = pin!(events.try_filter_map(async |event| Ok(event.task))).try_next().await?;
+    let ended = Some(app.tasks.wait(tenant_id, &id, MAX_WAIT).await?).filter(|task| task.status.has_ended());
     let chat = Chat { model: new.model, task: completed(ended.ok_or_else(Problem::interrupted)?)? };
     let answer = chat.task.answer();
     let message = json!({"role": "assistant", "content": answer, "refusal": null});

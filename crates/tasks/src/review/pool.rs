@@ -39,6 +39,6 @@ pub(super) async fn audit(gateway: &Gateway, skill_id: &str) -> Result<bool> {
     for (tenant_id, task_id, report) in spawn_blocking(examine).await?? {
         gateway.report_on(skill_id, &tenant_id, Some(&task_id), report).await?;
     }
-    gateway.store.mark_pooled(skill_id, &Vec::from_iter(latest)).await?;
+    gateway.store.mark_pooled(skill_id, &Vec::from_iter(latest), WINDOW).await?;
     Ok(gateway.store.unpooled_batches(skill_id, 1).await?.is_empty())
 }

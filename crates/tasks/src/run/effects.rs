@@ -8,13 +8,14 @@ use skillkeep_agent::{Outside, Recall, RunError};
 use skillkeep_package::{Action, Level, Package, PackageFile};
 use skillkeep_sandbox::paths::STATE_FOLDER;
 use skillkeep_sandbox::{MAX_STATE_BYTES, MAX_STATE_FILES, StateFiles};
-use skillkeep_store::{Content, Lease, SkillVersion, StateCommit, StoreError};
+use skillkeep_store::{Content, Lease, SkillVersion, StateCommit};
 use skillkeep_trust::{Gate, GateError, Mismatch, earned_level};
 
 use super::Job;
 use super::filtering::{Told, filtered_by};
 use crate::catalog::Guarded;
 use crate::findings::Report;
+use crate::problem::as_store_error;
 use crate::{Gateway, Problem, Result, Terms};
 
 /// What a task on a skill with actions or state starts from.
@@ -144,7 +145,7 @@ impl Outside for Passage<'_> {
                 &mut told,
                 move |pass| pass.lets_out(&owned),
             );
-            let may_leave = may_leave.await.map_err(|_| StoreError::Damaged)?;
+            let may_leave = may_leave.await.map_err(|problem| as_store_error(&problem))?;
             self.keep_recall().await?;
             self.gate.act(action, arguments, !may_leave).await.map_err(stopped)
         })

@@ -17,7 +17,7 @@ use crate::{Code, Gateway, Problem, Result};
 
 pub(super) async fn execute(gateway: Arc<Gateway>, (job, happenings): (Arc<Job>, Happenings)) -> Result<Ran> {
     let passage = Passage::open(&gateway, &job).await.map_err(explain)?;
-    let (skill, overseer) = (&job.hosted.skill, Overseer::new(&gateway, &job, happenings, passage.as_ref()));
+    let (skill, mut overseer) = (&job.hosted.skill, Overseer::new(&gateway, &job, happenings, passage.as_ref()));
     let agent = Agent { model: gateway.model.as_ref(), limits: gateway.agent_limits, supervisor: &overseer };
     let (mut twin, mut state) = (None, None);
     let output = match &job.plan.work {
@@ -36,6 +36,7 @@ pub(super) async fn execute(gateway: Arc<Gateway>, (job, happenings): (Arc<Job>,
             };
             let output = with_state(agent.run(assignment, skill, &briefing).await, &passage, &mut state).await;
             if output.is_ok() && job.lease.tier == Tier::Differential {
+                overseer.give_up_its_sandbox();
                 twin = Some(run_twin(&gateway, &job, assignment).await?);
             }
             output
@@ -46,6 +47,11 @@ pub(super) async fn execute(gateway: Arc<Gateway>, (job, happenings): (Arc<Job>,
         record.set_script_errors(stderr);
         gateway.report(&job.lease, true, Report::failed_script(reason)).await?;
     }
+    let output = match output {
+        // It is run again, rather than failed.
+        Err(RunError::Store(error)) if error.is_passing() => return Err(error.into()),
+        output => output,
+    };
     let (decisions, received) = overseer.finish();
     Ok(Ran {
         output: output.map_err(explain),

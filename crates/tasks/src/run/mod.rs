@@ -11,23 +11,31 @@ use std::sync::{Arc, OnceLock};
 
 use skillkeep_agent::InputFile;
 use skillkeep_guard::{Filter, RawOutput, RawRecord, RawStep, Twin, Writing};
-use skillkeep_store::{Decision, Ending, Lease, Refusal, StateCommit, StoreError, Tier};
+use skillkeep_store::{Decision, Ending, Lane, Lease, Refusal, StateCommit, Store, StoreError, Tier};
 use tokio::sync::mpsc;
-use tokio::task::spawn_blocking;
 use tower::{ServiceBuilder, ServiceExt};
 
 use self::effects::Footing;
 use self::filtering::Told;
 use crate::catalog::{Guarded, Hosted};
+use crate::compute::compute;
 use crate::layer::{last, stage};
 use crate::plan::Plan;
 use crate::{Gateway, Result, Spoken, Terms, canary};
 
+pub(crate) struct Start {
+    pub lease: Lease,
+    pub lane: Lane,
+    /// For a task that starts as it is admitted.
+    pub admitted: Option<(Terms, Arc<Plan>)>,
+}
+
 pub(crate) struct Job {
     lease: Lease,
+    lane: Lane,
     terms: Terms,
     hosted: Arc<Hosted>,
-    plan: Plan,
+    plan: Arc<Plan>,
     files: Vec<InputFile>,
     canary: Option<String>,
     filter: Filter,
@@ -69,8 +77,8 @@ struct Ran {
 }
 
 /// The filter is outermost: it alone makes the task's ending, so nothing is stored for a customer without it.
-pub(crate) async fn run(gateway: &Arc<Gateway>, lease: &Lease, prepared: &OnceLock<Arc<Job>>) -> Result<Ending> {
-    let job = Arc::new(prepare(gateway, lease.clone()).await?);
+pub(crate) async fn run(gateway: &Arc<Gateway>, start: Start, prepared: &OnceLock<Arc<Job>>) -> Result<Ending> {
+    let job = Arc::new(prepare(gateway, start).await?);
     let stack = ServiceBuilder::new()
         .layer(stage(gateway, release::filter_and_project))
         .layer(stage(gateway, redact::redact_progress))
@@ -79,18 +87,27 @@ pub(crate) async fn run(gateway: &Arc<Gateway>, lease: &Lease, prepared: &OnceLo
 }
 
 /// The grant is read again, as it may have been held or revoked while the task was queued.
-async fn prepare(gateway: &Gateway, lease: Lease) -> Result<Job> {
-    let store = &gateway.store;
+async fn read_again(store: &Store, lease: &Lease) -> Result<(Terms, Arc<Plan>)> {
     let skill = store.skill(&lease.skill_id).await?.ok_or(Refusal::NoGrant)?;
     let terms = Terms::of(store, &skill, &lease.tenant_id).await?;
-    let hosted = gateway.load(&skill.id, lease.version).await?;
-    let plan = Plan::read(store, &lease.id).await?.ok_or(StoreError::Damaged)?;
+    Ok((terms, Arc::new(Plan::read(store, &lease.id).await?.ok_or(StoreError::Damaged)?)))
+}
+
+async fn prepare(gateway: &Gateway, Start { lease, lane, admitted }: Start) -> Result<Job> {
+    let store = &gateway.store;
+    let (terms, plan) = match admitted {
+        Some(admitted) => admitted,
+        None => read_again(store, &lease).await?,
+    };
+    let hosted = gateway.load(&lease.skill_id, lease.version).await?;
     let files = plan.read_files(store, &lease.tenant_id).await?;
-    let canary = hosted.guarded.in_output.as_ref().map(|_| canary(store, &skill.id, &lease.tenant_id)).transpose()?;
+    let canary =
+        hosted.guarded.in_output.as_ref().map(|_| canary(store, &lease.skill_id, &lease.tenant_id)).transpose()?;
     let footing = match &hosted.skill.package {
         package if package.reaches_out() => Some(Footing::read(gateway, &lease, &terms, package).await?),
         _ => None,
     };
+    let bytes = if files.is_empty() && footing.is_none() { plan.text_bytes() } else { usize::MAX };
     let with_filter = move || {
         let with_state = footing.as_ref().map(|footing| footing.guarded(&hosted.skill.package)).transpose()?.flatten();
         let Guarded { in_output, in_actions } = with_state.unwrap_or_else(|| hosted.guarded.clone());
@@ -98,7 +115,7 @@ async fn prepare(gateway: &Gateway, lease: Lease) -> Result<Job> {
         let sent: Vec<&[u8]> = files.iter().map(|file| file.content.as_slice()).chain([written.as_bytes()]).collect();
         let [filter, action_filter] =
             [in_output, in_actions].map(|it| Filter::new(it, terms.policy.clone(), canary.as_deref(), &sent));
-        Ok(Job { lease, terms, hosted, plan, files, canary, filter, action_filter, footing })
+        Ok(Job { lease, lane, terms, hosted, plan, files, canary, filter, action_filter, footing })
     };
-    spawn_blocking(with_filter).await?
+    compute(bytes, with_filter).await?
 }

@@ -7,13 +7,17 @@ use serde_json::Value;
 use skillkeep_agent::{Outside, RunError, Supervisor};
 use skillkeep_guard::{Batch, RawDecisions, RawStep, Writing, millibits};
 use skillkeep_package::{Exposure, Operation};
-use skillkeep_store::{Cases, Decision, Refusal, StoreError, Tier, Tokens};
+use skillkeep_store::{Cases, Decision, Lane, Refusal, StoreError, Tier, Tokens};
+
+use tokio::sync::OnceCell;
 
 use super::effects::Passage;
 use super::{Happening, Happenings, Job};
 use crate::audit::Subject;
 use crate::findings::Report;
 use crate::plan::Work;
+use crate::problem::as_store_error;
+use crate::slots::Slot;
 use crate::{Code, Gateway};
 
 type Result<T> = std::result::Result<T, RunError>;
@@ -27,6 +31,8 @@ pub(super) struct Overseer<'a> {
     count: AtomicI64,
     /// Decisions that the customer gets only if the task completes.
     pending: Mutex<Vec<Decision>>,
+    /// For a task that started without one.
+    sandbox_slot: OnceCell<Option<Slot>>,
 }
 
 impl<'a> Overseer<'a> {
@@ -37,12 +43,26 @@ impl<'a> Overseer<'a> {
         passage: Option<&'a Passage<'a>>,
     ) -> Self {
         let count = AtomicI64::new(job.plan.cases().len() as i64);
-        Self { gateway, job, happenings, is_twin: false, passage, count, pending: Mutex::default() }
+        Self {
+            gateway,
+            job,
+            happenings,
+            is_twin: false,
+            passage,
+            count,
+            pending: Mutex::default(),
+            sandbox_slot: OnceCell::new(),
+        }
     }
 
     /// It has no actions and no state.
     pub(super) fn of_twin(gateway: &'a Gateway, job: &'a Job, happenings: Happenings) -> Self {
         Self { is_twin: true, ..Self::new(gateway, job, happenings, None) }
+    }
+
+    /// Before the twin runs, which waits for one of its own.
+    pub(super) fn give_up_its_sandbox(&mut self) {
+        self.sandbox_slot.take();
     }
 
     /// Whether an attempt that ended in a wait has counted this already.
@@ -68,7 +88,7 @@ impl<'a> Overseer<'a> {
             let audit = gateway.audit(Subject { lease, terms, is_task: true, may_hold }, batch.as_ref()).await;
             let audit = audit.map_err(|problem| match problem.code {
                 Code::GrantHeld => RunError::Refused(Refusal::Held),
-                _ => StoreError::Damaged.into(),
+                _ => as_store_error(&problem).into(),
             })?;
             let audited = audit.as_ref().map(|audit| &audit.batch);
             match gateway.store.count_cases(lease, budget, Cases { audited, ..cases }).await? {
@@ -90,7 +110,19 @@ impl<'a> Overseer<'a> {
 
 impl Supervisor for Overseer<'_> {
     async fn meter(&self, tokens: Tokens) -> Result<()> {
+        metrics::counter!("skillkeep_model_tokens_total", "direction" => "input")
+            .increment(tokens.input.unsigned_abs());
+        metrics::counter!("skillkeep_model_tokens_total", "direction" => "output")
+            .increment(tokens.output.unsigned_abs());
         Ok(self.gateway.store.meter(&self.job.lease.id, tokens, self.is_twin).await?)
+    }
+
+    async fn wait_for_a_sandbox(&self) {
+        if self.job.lane == Lane::Model {
+            self.sandbox_slot
+                .get_or_init(|| self.gateway.workers.slots(Lane::Sandbox).take(&self.job.lease.tenant_id))
+                .await;
+        }
     }
 
     async fn count_cases(&self, operation: &Operation, cases: &[Value]) -> Result<()> {

@@ -8,15 +8,16 @@ use governor::clock::Clock;
 use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
 use moka::future::Cache;
 use skillkeep_guard::{Mode, millibits};
-use skillkeep_store::{Admission, Cases, Content, NewTask, Refusal};
+use skillkeep_store::{Admission, Cases, Content, Lane, NewTask, Refusal};
 use tower::ServiceExt;
 
 use super::{Admitted, task_id_of};
-use crate::audit::Subject;
+use crate::audit::{Audit, Subject};
 use crate::findings::Report;
 use crate::layer::Next;
 use crate::plan::Plan;
 use crate::request::Labels;
+use crate::run::Start;
 use crate::{Code, Gateway, Problem, Result, worker};
 
 /// By skill, tenant and rate.
@@ -42,9 +43,8 @@ pub(super) async fn limit_rate(
         if checked.is_err() && task.terms.policy.limits.mode == Mode::Monitor {
             task.reports.push(Report::monitored_limit("rate_limited"));
         } else if let Err(too_soon) = checked {
-            let mut problem = Code::RateLimited.because(format!("You are past your limit of {rate} tasks a minute."));
-            problem.retry_after_seconds = Some(too_soon.wait_time_from(limiter.clock().now()).as_secs() + 1);
-            return Err(problem);
+            let problem = Code::RateLimited.because(format!("You are past your limit of {rate} tasks a minute."));
+            return Err(problem.retry_after(too_soon.wait_time_from(limiter.clock().now()).as_secs() + 1));
         }
     }
     next.oneshot(task).await
@@ -54,6 +54,7 @@ pub(super) async fn reserve_and_store(gateway: Arc<Gateway>, task: Admitted) -> 
     if task.needs_model() {
         gateway.require_model()?;
     }
+    let lane = if task.operation().is_some() || !task.plan.files.is_empty() { Lane::Sandbox } else { Lane::Model };
     let millibits = task.operation().map_or(0, |operation| millibits(operation, task.plan.cases().len()));
     let Admitted { mut lease, terms, plan, labels, idempotency, announce_as, expires_in, batch, mut reports, .. } =
         task;
@@ -65,12 +66,14 @@ pub(super) async fn reserve_and_store(gateway: Arc<Gateway>, task: Admitted) -> 
     let (count, json, mut budget) = (plan.cases().len() as i64, &serde_json::to_vec(plan.cases())?, terms.budget());
     let (admission, slot) = loop {
         let subject = Subject { lease: &lease, terms: &terms, is_task: false, may_hold: true };
-        let audit = gateway.audit(subject, batch.as_ref()).await?;
+        let mut audit = gateway.audit(subject, batch.as_ref()).await?;
         // With a worker free, the task is stored already leased, which saves the claim's commit.
-        let slot = gateway.workers.slots.clone().try_acquire_owned().ok();
+        let slot = gateway.workers.slots(lane).try_take(&lease.tenant_id).filter(|_| !gateway.draining.is_cancelled());
         lease.attempt = slot.is_some().into();
         let new = NewTask {
             lease: &lease,
+            lane,
+            max_queued: gateway.workers.capacity.max_queued.into(),
             contents: &contents,
             cases: Cases { count, millibits, json, audited: audit.as_ref().map(|audit| &audit.batch) },
             vendor_may_read: terms.policy.vendor_reads_tasks,
@@ -80,7 +83,13 @@ pub(super) async fn reserve_and_store(gateway: Arc<Gateway>, task: Admitted) -> 
             announce_as,
             expires_in,
         };
-        match gateway.store.admit_task(new).await? {
+        let (admission, staged) = gateway.store.admit_task(new).await?;
+        audit.iter_mut().filter(|_| admission == Admission::Accepted).for_each(Audit::let_the_next_begin);
+        if let Err(error) = staged.commit().await {
+            gateway.windows.forget(&lease).await;
+            return Err(error.into());
+        }
+        match admission {
             Admission::Refused(Refusal::AuditOutdated) => {}
             Admission::Refused(refusal) if let Some(lifted) = terms.lifted_budget(refusal) => {
                 reports.push(Report::monitored_limit("budget_exhausted"));
@@ -94,8 +103,13 @@ pub(super) async fn reserve_and_store(gateway: Arc<Gateway>, task: Admitted) -> 
     };
     match slot {
         _ if admission != Admission::Accepted => {}
-        Some(slot) => worker::start(&gateway, lease.clone(), slot),
-        None => gateway.workers.queued.notify_one(),
+        Some(slot) => {
+            worker::start(&gateway, Start { lease: lease.clone(), lane, admitted: Some((terms, plan)) }, slot)
+        }
+        None => {
+            gateway.workers.slots(lane).note_queued(&lease.tenant_id);
+            gateway.note_queued();
+        }
     }
     for report in reports.into_iter().filter(|_| admission == Admission::Accepted) {
         // The task is accepted, and a defence that let it through must not change that. The failure is logged.

@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use skillkeep_guard::{Batch, method_request};
 use skillkeep_package::Exposure;
-use tokio::task::spawn_blocking;
 use tower::ServiceExt;
 
 use super::Admitted;
+use crate::compute::compute;
 use crate::findings::Report;
 use crate::layer::Next;
 use crate::plan::Work;
@@ -26,6 +26,7 @@ pub(super) async fn find_cases(
         Some(_) => Vec::new(),
         None => task.plan.read_files(&gateway.store, &task.lease.tenant_id).await?,
     };
+    let bytes = if files.is_empty() && task.operation().is_none() { task.plan.text_bytes() } else { usize::MAX };
     let find = move || {
         let batch = match &task.plan.work {
             Work::Operation { cases, .. } => task.operation().map(|operation| Batch::of_cases(operation, cases)),
@@ -37,5 +38,5 @@ pub(super) async fn find_cases(
         };
         Admitted { batch: batch.map(Arc::new), ..task }
     };
-    next.oneshot(spawn_blocking(find).await?).await
+    next.oneshot(compute(bytes, find).await?).await
 }

@@ -1,21 +1,17 @@
 //! A vendor's audit log. Customers get no such page: their own would count a run's calls, which their tier may hide.
 
-use std::collections::HashMap;
-use std::sync::Arc;
-
 use axum::Extension;
 use axum::response::Redirect;
 use maud::{Markup, html};
 use serde::Deserialize;
 use serde_json::Value;
 use skillkeep_store::ChainReport;
-use tokio::sync::Mutex;
 
 use super::names;
 use crate::body::Query;
 use crate::console::form::Posted;
 use crate::console::parts::{count, counted, heading, label, link, plain, table, time};
-use crate::console::session::{Visit, Visiting};
+use crate::console::session::Visiting;
 use crate::error::Result;
 use crate::list::EVERYTHING;
 
@@ -23,43 +19,23 @@ const PAGE_SIZE: i64 = 30;
 /// A longer chain takes too long to verify for every view.
 const VERIFIED_AT_EACH_VIEW: i64 = 1_000;
 
-/// Each tenant's latest, with its time. It is kept in memory, where whoever can alter the database cannot forge it.
-#[derive(Clone, Default)]
-pub(crate) struct Verifications(Arc<Mutex<HashMap<String, (ChainReport, i64)>>>);
-
 #[derive(Deserialize)]
 pub(crate) struct Place {
     below: Option<i64>,
 }
 
-impl Verifications {
-    async fn renew(&self, visit: &Visit) -> Result<()> {
-        for report in visit.store().verify_audit_chains(visit.caller.tenant_id()).await? {
-            self.0.lock().await.insert(visit.caller.name().to_owned(), (report, visit.store().now()));
-        }
-        Ok(())
-    }
+pub(crate) async fn verify(Extension(visit): Visiting, _: Posted) -> Result<Redirect> {
+    visit.store().renew_verification(visit.caller.name()).await?;
+    Ok(Redirect::to("/console/audit"))
 }
 
-pub(crate) async fn verify(
-    Extension(visit): Visiting,
-    Extension(done): Extension<Verifications>,
-    _: Posted,
-) -> Result<Redirect> {
-    done.renew(&visit).await.map(|()| Redirect::to("/console/audit"))
-}
-
-pub(crate) async fn show(
-    Extension(visit): Visiting,
-    Extension(done): Extension<Verifications>,
-    Query(place): Query<Place>,
-) -> Result<Markup> {
+pub(crate) async fn show(Extension(visit): Visiting, Query(place): Query<Place>) -> Result<Markup> {
     let (store, id) = (visit.store(), visit.caller.name());
     let length = store.audit_records(id, i64::MAX, 1).await?.first().map_or(0, |record| record.number);
     if length <= VERIFIED_AT_EACH_VIEW {
-        done.renew(&visit).await?;
+        store.renew_verification(id).await?;
     }
-    let verified = done.0.lock().await.get(id).cloned();
+    let verified = store.latest_verification(id).await?;
     let records = store.audit_records(id, place.below.unwrap_or(i64::MAX), PAGE_SIZE).await?;
     // An altered record may not be JSON.
     let details = Vec::from_iter(records.iter().map(|it| serde_json::from_str(&it.detail).unwrap_or(Value::Null)));
