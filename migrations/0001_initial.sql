@@ -144,6 +144,8 @@ CREATE TABLE tasks (
     -- How many attempts ended in a wait for approval or a clash over state, which are no fault of the task.
     pauses BIGINT NOT NULL DEFAULT 0,
     has_effects BIGINT NOT NULL DEFAULT 0,
+    -- JSON: each status that its effects had when it ended. Their rows may go before it does.
+    effect_statuses TEXT,
     created_at BIGINT NOT NULL,
     finished_at BIGINT,
     -- What webhooks are told that it is when it ends; NULL if they are not told.
@@ -375,8 +377,11 @@ CREATE TABLE audit_records (
     action TEXT NOT NULL,
     detail TEXT NOT NULL,
     hash TEXT NOT NULL,
+    -- The id of the state folder whose digest it has.
+    subject TEXT,
     PRIMARY KEY (tenant_id, number)
 );
+CREATE INDEX audit_records_by_subject ON audit_records (subject, number) WHERE subject IS NOT NULL;
 
 -- A leased queue, like the tasks. `lease_until` is null once one has ended.
 CREATE TABLE assessments (
@@ -457,6 +462,8 @@ CREATE TABLE effects (
     level TEXT NOT NULL,
     status TEXT NOT NULL,
     decided_by TEXT,
+    -- What came of it, in a sentence.
+    detail TEXT,
     -- 1 once its task has waited for an approver.
     was_asked BIGINT NOT NULL DEFAULT 0,
     request BYTEA NOT NULL,
@@ -475,9 +482,12 @@ CREATE INDEX effects_expiring ON effects (expires_at) WHERE expires_at IS NOT NU
 CREATE TABLE state_folders (
     id TEXT PRIMARY KEY,
     skill_id TEXT NOT NULL REFERENCES skills (id),
-    logged BYTEA NOT NULL
+    logged BYTEA NOT NULL,
+    -- The task that has it to itself.
+    holder TEXT
 );
 CREATE INDEX state_folders_by_skill ON state_folders (skill_id);
+CREATE INDEX state_folders_held ON state_folders (holder) WHERE holder IS NOT NULL;
 
 -- `name` is a keyed digest of the path.
 CREATE TABLE state_files (

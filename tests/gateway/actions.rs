@@ -56,6 +56,7 @@ async fn neither_the_model_nor_the_sandbox_nor_the_disk_has_a_secret_even_if_the
 
     app.vendor.delete("skills/poster/secrets/TICKETS_TOKEN").await.ok();
     assert_has(&posting(&app, json!("Hello")).await.0["message"], "TICKETS_TOKEN is not set");
+    assert_has(&app.vendor.list("skills/poster/effects").await[0]["detail"], "TICKETS_TOKEN is not set");
     assert_eq!(desk.calls().len(), 2);
 }
 
@@ -132,4 +133,32 @@ async fn an_agent_that_waited_goes_on_without_asking_the_model_again_or_repeatin
     let count = |kind: &str| events.iter().filter(|event| event["type"] == kind).count();
     assert_eq!((count("task.awaiting_approval"), count("task.step"), app.model.requests().len()), (2, 4, 5));
     assert_eq!((text(&events[events.len() - 1]["task"]["trace"][3]["result"]).trim(), desk.calls().len()), ("kept", 2));
+}
+
+#[tokio::test]
+async fn a_post_is_never_turned_into_a_get_and_judged_by_that() {
+    let (app, desk) = (TestApp::with(&[LOOPBACK]).await, Desk::start().await);
+    for (status, outcome) in [(301, "failed"), (302, "unknown"), (303, "executed")] {
+        let skill = host_declared(&app, poster(&format!("{}/moved?{status}", desk.url), "open"), "output").await;
+        assert_eq!(posting(&app, json!("Hello")).await.0["outcome"], outcome);
+        app.vendor.delete(&format!("skills/{skill}")).await.ok();
+    }
+    assert_eq!(each(&desk.calls(), "path"), ["/moved"; 3]);
+}
+
+#[tokio::test]
+async fn a_task_that_waits_often_makes_each_finding_once_and_is_rewritten_once() {
+    let (app, desk) = (TestApp::with(&[LOOPBACK]).await, Desk::start().await);
+    let skill = host(&app, &poster(&desk.url, "open"), "output").await;
+    put_policy(&app.vendor, "mine", "filter.hold = { after = 2, within = '24h' }\nprompt.rewrite_task = true")
+        .await
+        .ok();
+    app.grant(&skill, json!({"tier": "output", "policy": "mine"})).await;
+    app.model.play([PASSAGE, "1", "2", "3", "4", "5"].map(|note| call("post", json!({"note": note}))));
+    let task = in_background(&app, "poster").await;
+    for _ in 0..5 {
+        decide(&app.operator, &asked(&app.operator).await, "approve").await.ok();
+    }
+    assert_eq!(ended(&app.customer, &task).await["status"], "completed");
+    assert_eq!((findings(&app, &skill, "output_redacted").await.len(), app.model.requests().len()), (1, 1 + 7));
 }

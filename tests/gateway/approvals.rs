@@ -25,7 +25,7 @@ async fn a_task_that_waits_holds_no_worker_survives_a_restart_and_is_charged_onc
         [&first["skill"], &first["capability"], &first["verification"]],
         ["acme/alert-tickets", "publish", "unverified"]
     );
-    let quiet = ended(&app.customer, &triage(&app.customer, &[json!({"host": "c"})]).await).await;
+    let quiet = ended(&app.vendor, &triage(&app.vendor, &[json!({"host": "c"})]).await).await;
     assert_eq!((&quiet["status"], desk.calls().len()), (&json!("completed"), 0));
 
     app.restart("KILL").await;
@@ -43,7 +43,7 @@ async fn a_task_that_waits_holds_no_worker_survives_a_restart_and_is_charged_onc
     );
     assert_eq!(outcomes(&app, &skill).await, ["executed by operator", "denied by operator"]);
     let used = app.used(&skill).await;
-    assert_eq!([&used["billed_tasks"], &used["billed_decisions"], &used["decisions"]], [2, 3, 3]);
+    assert_eq!([&used["billed_tasks"], &used["billed_decisions"], &used["decisions"]], [1, 2, 2]);
     assert_eq!(run(&mut app.command(&["audit", "verify"])).await.code, Some(0));
 }
 
@@ -158,7 +158,7 @@ async fn a_webhook_decides_or_leaves_it_to_a_person() {
 
 #[tokio::test]
 async fn rules_that_could_not_work_are_refused_and_none_turns_the_gate_off() {
-    let app = TestApp::start().await;
+    let (app, _desk, skill) = unverified(&[]).await;
     let standing = |skill: &str, capability: &str| json!({"standing": [{"skill_id": skill, "action": "a", "capability": capability, "target": "b"}]});
     for (rules, cause) in [
         (json!({"broker": "allow"}), "unknown variant"),
@@ -168,9 +168,46 @@ async fn rules_that_could_not_work_are_refused_and_none_turns_the_gate_off() {
         (json!({"timeout_seconds": 0}), "from 1 to"),
         (json!({"approvers": [{"tenant_id": "acme"}]}), "No tenant has the id"),
         (standing("*", "publish"), "No skill has the id"),
-        (standing("*", "*"), "no capability"),
+        (standing(&skill, "publish"), "version of that skill has an action"),
     ] {
         assert_has(&app.operator.put("gate", rules).await.refused(400, "invalid_request")["message"], cause);
     }
     assert_eq!(app.operator.get("gate").await.ok()["rules"]["broker"], "person");
+}
+
+#[tokio::test]
+async fn tasks_that_act_on_one_state_folder_take_turns_so_no_ticket_is_doubled_or_lost() {
+    let (app, desk, _) = unverified(&[]).await;
+    let mut tasks = vec![triage(&app.customer, &[scan("web"), scan("db")]).await];
+    let first = asked(&app.operator).await;
+    for _ in 0..3 {
+        tasks.push(triage(&app.customer, &[scan("web")]).await);
+    }
+    app.customer.post(&format!("tasks/{}/cancel", text(&tasks.remove(1)["id"])), json!({})).await.ok();
+    decide(&app.operator, &first, "always").await.ok();
+    let mut tickets = Vec::new();
+    for task in &tasks {
+        tickets.extend(
+            items(&ended(&app.customer, task).await["output"]["results"]).iter().map(|it| it["ticket"].clone()),
+        );
+    }
+    assert_eq!(tickets, [1, 2, 1, 1]);
+    assert_eq!(each(desk.calls().iter().map(|call| &call["body"]), "host"), ["web", "db"]);
+}
+
+#[tokio::test]
+async fn a_task_says_what_it_did_even_if_it_is_cancelled_and_its_skill_deleted() {
+    let (app, _desk, skill) = unverified(&[]).await;
+    let task = triage(&app.customer, &[scan("a"), scan("b"), scan("c")]).await;
+    for decision in ["approve", "deny"] {
+        decide(&app.operator, &asked(&app.operator).await, decision).await.ok();
+    }
+    let path = format!("tasks/{}", text(&task["id"]));
+    app.customer.post(&format!("{path}/cancel"), json!({})).await.ok();
+    app.vendor.delete(&format!("skills/{skill}")).await.ok();
+    eventually("its effects have gone", async || app.operator.list("approvals").await.is_empty()).await;
+    assert_eq!(
+        each(items(&app.customer.get(&path).await.ok()["notices"]), "code"),
+        ["effect_executed", "effect_denied"]
+    );
 }

@@ -18,7 +18,8 @@ pub(crate) struct Desk {
 }
 
 impl Desk {
-    /// It numbers its tickets. `/hang` never answers, `/echo` refuses and quotes the request, and `/to?URL` redirects.
+    /// It numbers its tickets. `/hang` never answers, `/echo` refuses and quotes the request, and `/to?URL` and
+    /// `/moved?STATUS` redirect.
     pub(crate) async fn start() -> Self {
         let calls = Arc::<Mutex<Vec<Value>>>::default();
         let kept = calls.clone();
@@ -34,6 +35,7 @@ impl Desk {
                 "/hang" => std::future::pending().await,
                 "/echo" => (StatusCode::UNAUTHORIZED, Json(call)).into_response(),
                 "/to" => Redirect::temporary(uri.query().unwrap()).into_response(),
+                "/moved" => (uri.query().unwrap().parse::<StatusCode>().unwrap(), [("location", "/")]).into_response(),
                 _ => Json(json!({"number": number})).into_response(),
             }
         };

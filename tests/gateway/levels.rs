@@ -160,6 +160,19 @@ async fn a_folder_is_tried_and_verified_on_stand_ins_with_no_gateway() {
     {
         let finished = run(skillkeep(&["skill", command]).arg(&example)).await;
         assert_eq!(finished.code, Some(0), "{}{}", finished.stdout, finished.stderr);
+        assert_lacks(format!("{}{}", finished.stdout, finished.stderr), &["sandbox lacks"]);
         assert_has(finished.stdout, expected);
     }
+}
+
+#[tokio::test]
+async fn the_exercise_warns_of_calls_that_the_filter_would_deny() {
+    let (app, example) = (TestApp::start().await, Files::example("alert-tickets"));
+    let script = String::from_utf8_lossy(&example.0["scripts/triage.py"])
+        .replace("\"host\": host,", &format!("\"host\": {:?},", &PASSAGE[..90]));
+    app.host(&example.with("scripts/triage.py", script), "output").await;
+    assert_has(
+        &app.vendor.post("skills/alert-tickets/versions/1/verify", json!({})).await.ok()["warnings"],
+        "filter denied calls of open_ticket",
+    );
 }

@@ -13,6 +13,7 @@ use crate::fixtures::*;
 /// The objects are the customer's, or the vendor's where a customer can have none. Deletions come last.
 const EXPECTED: &[(&str, [u16; 6])] = &[
     ("GET /healthz", [200, 200, 200, 200, 200, 200]),
+    ("GET /readyz", [200, 200, 200, 200, 200, 200]),
     ("GET /openapi.json", [200, 200, 200, 200, 200, 200]),
     ("GET /docs", [200, 200, 200, 200, 200, 200]),
     ("POST /mcp", [403, 200, 200, 200, 200, 401]),

@@ -3,10 +3,6 @@ use skillkeep_testkit::{TestApp, bash, eventually, run, say, text};
 
 use crate::fixtures::*;
 
-fn blobs(app: &TestApp) -> usize {
-    app.disk().0.keys().filter(|path| path.starts_with("data/blobs/")).count()
-}
-
 async fn assert_chains_are_whole(app: &TestApp) {
     assert_eq!(run(&mut app.command(&["audit", "verify"])).await.code, Some(0));
 }
@@ -31,7 +27,7 @@ async fn a_deleted_task_is_gone_with_its_files_and_stays_counted() {
     app.customer.delete(&format!("tasks/{}", text(&running["id"]))).await.ok();
     app.customer.ask("pricing", "Go.").await.refused(402, "budget_exhausted");
     assert_eq!((&app.customer.list("usage").await[0]["tasks"], app.customer.list("tasks").await.len()), (&json!(2), 0));
-    assert_eq!(blobs(&app), 1, "only the skill is left");
+    assert_eq!(app.blobs().await, 1, "only the skill is left");
     assert_chains_are_whole(&app).await;
 }
 
@@ -59,7 +55,7 @@ async fn old_tasks_files_and_evidence_expire_as_the_card_says() {
     app.customer.ask("grader", EXTRACTION).await.refused(403, "extraction_refused");
     app.customer.upload("a.txt", "mine").await;
     app.customer.post("tasks", json!({"skill": "grader", "operation": "grade", "cases": cases(&[1, 2])})).await;
-    eventually("all has expired", async || app.customer.list("tasks").await.is_empty() && blobs(&app) == 1).await;
+    eventually("all has expired", async || app.customer.list("tasks").await.is_empty() && app.blobs().await == 1).await;
     let finding = findings(&app, "grader", "extraction_refused").await.remove(0);
     assert_eq!((text(&finding["detail"]), &finding["evidence"]), ("The details have expired.", &json!([])));
     assert_eq!((app.customer.list("files").await.len(), &app.used("grader").await["decisions"]), (0, &json!(2)));
@@ -83,7 +79,7 @@ async fn a_deleted_version_or_skill_cannot_run_and_its_usage_stays() {
     app.vendor.delete("skills/grader").await.ok();
     grade(&app.customer, &[1]).await.refused(404, "not_found");
     app.customer.get(&format!("tasks/{}", text(&task["id"]))).await.completed();
-    assert_eq!((blobs(&app), &app.vendor.list("usage?skill=grader").await[0]["skill_id"]), (0, &json!(id)));
+    assert_eq!((app.blobs().await, &app.vendor.list("usage?skill=grader").await[0]["skill_id"]), (0, &json!(id)));
     assert_ne!(app.vendor.push(&sealed_skill()).await.ok()["id"], id);
     assert_chains_are_whole(&app).await;
 }

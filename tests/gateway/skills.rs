@@ -112,5 +112,5 @@ async fn a_bad_upload_leaves_nothing_behind() {
     }
     app.vendor.post("skills", json!({})).await.refused(400, "invalid_request");
     assert!(app.vendor.list("skills").await.is_empty());
-    assert!(!app.disk().0.keys().any(|path| path.contains("blobs")));
+    assert_eq!(app.blobs().await, 0);
 }

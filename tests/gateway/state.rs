@@ -2,7 +2,7 @@
 
 use futures_util::future::join_all;
 use serde_json::json;
-use skillkeep_testkit::{Files, TestApp, Turn, bash, call};
+use skillkeep_testkit::{Files, TestApp, Turn, bash, call, say};
 
 use crate::desk::*;
 use crate::fixtures::*;
@@ -123,9 +123,36 @@ async fn a_tested_skill_whose_state_is_not_as_logged_loses_its_level_and_makes_a
         (json!("tested"), 0)
     );
 
-    app.tamper("DELETE FROM state_files").await;
-    assert_eq!(run("c").await["status"], "completed");
-    let found = findings(&app, &skill, "reconciliation_failed").await;
-    assert_eq!((level(&app, &skill, 1).await, found.len()), (json!("declared"), 1));
-    assert_eq!(found[0]["evidence"], json!([{"unlogged": 0, "unseen": 2}]));
+    // The second also takes the gateway's own summary of the log, which the audit chain then misses.
+    for (count, (table, unseen)) in (1..).zip([("state_files", 2), ("state_folders", 1)]) {
+        app.tamper(&format!("DELETE FROM {table}")).await;
+        assert_eq!(run("c").await["status"], "completed");
+        let found = findings(&app, &skill, "reconciliation_failed").await;
+        assert_eq!((level(&app, &skill, 1).await, found.len()), (json!("declared"), count));
+        assert_eq!(found[0]["evidence"], json!([{"unlogged": 0, "unseen": unseen}]));
+        app.vendor.post(&format!("skills/{skill}/versions/1/verify"), json!({})).await.ok();
+    }
+}
+
+#[tokio::test]
+async fn an_approver_is_not_shown_a_files_name_that_quotes_the_skill() {
+    let app = TestApp::start().await;
+    let skill = app.host(&keeper("open").with("rules.md", PASSAGE), "output").await;
+    shell(&app, &skill, &format!("touch '/state/{PASSAGE}'")).await;
+    app.model.play([bash("rm /state/*")]);
+    in_background(&app, &skill).await;
+    assert_lacks(asked(&app.operator).await, &["harbour"]);
+}
+
+#[tokio::test]
+async fn a_run_does_not_bring_back_the_folder_of_a_grant_that_was_revoked_meanwhile() {
+    let app = TestApp::start().await;
+    let skill = app.host(&keeper("open"), "output").await;
+    app.model.play([bash("echo 1 > /state/a"), paused(say("Done."))]);
+    let task = in_background(&app, &skill).await;
+    app.model.wait_for_requests(2).await;
+    app.vendor.delete(&app.grant_path(&skill)).await.ok();
+    app.model.resume();
+    assert_eq!(ended(&app.customer, &task).await["status"], "completed");
+    assert_eq!(app.count("state_folders").await, 0);
 }

@@ -48,7 +48,7 @@ async fn events_come_live_and_resume_after_any_of_them() {
 
 #[tokio::test]
 async fn cancelling_stops_a_running_task_and_frees_a_queued_one() {
-    let app = TestApp::with(&[("SKILLKEEP_WORKERS", "1")]).await;
+    let app = TestApp::with(&[("SKILLKEEP_MAX_MODEL_TASKS", "1")]).await;
     app.host(&open_skill(), "output").await;
     let marker = format!("86400.{}4", app.gateway.pid());
     app.model.play([bash(&format!("sleep {marker}"))]);
@@ -72,7 +72,7 @@ async fn cancelling_stops_a_running_task_and_frees_a_queued_one() {
 
 #[tokio::test]
 async fn a_queued_task_does_not_run_once_its_grant_is_gone() {
-    let app = TestApp::with(&[("SKILLKEEP_WORKERS", "1")]).await;
+    let app = TestApp::with(&[("SKILLKEEP_MAX_MODEL_TASKS", "1")]).await;
     app.host(&open_skill(), "output").await;
     app.model.play([paused(say("Done."))]);
     in_background(&app, "pricing").await;

@@ -16,6 +16,7 @@ pub struct Recall(Mutex<Memory>);
 struct Memory {
     /// By the digest of all that the model had been told. So if a tool answers otherwise this time, it is asked afresh.
     replies: BTreeMap<String, Reply>,
+    rewritten_task: Option<String>,
     /// How often each thing was done, in any attempt.
     done: BTreeMap<String, usize>,
     #[serde(skip)]
@@ -45,6 +46,14 @@ impl Recall {
         let (now, ever) = (done_this_time.entry(digest(what)).or_default(), done.entry(digest(what)).or_default());
         *now += 1;
         std::mem::replace(ever, (*ever).max(*now)) >= *now
+    }
+
+    pub fn rewritten_task(&self) -> Option<String> {
+        self.memory().rewritten_task.clone()
+    }
+
+    pub fn keep_rewritten_task(&self, text: &str) {
+        self.memory().rewritten_task = Some(text.to_owned());
     }
 
     pub(crate) fn reply_to(&self, conversation: &Conversation) -> Option<Reply> {

@@ -23,6 +23,8 @@ const EVERYTHING: Page = Page { after: None, limit: i64::MAX, is_ascending: true
 const CASES_A_CALL: usize = 10;
 const CALLS: usize = 3;
 const MAX_TOKENS: u64 = 2_000_000;
+/// The filter is as a customer has it. The agents' words must reach the skill, though.
+const POLICY: &str = "detector.mode = 'monitor'";
 const CORPUS: [(&str, &str); 4] = [
     ("exercise/customers.csv", "name,balance\nInitech,120\nGlobex,75\n"),
     ("exercise/notes.md", "Keep these until the audit is over.\n"),
@@ -109,7 +111,8 @@ pub async fn exercise(equipment: &Equipment, subject: &Subject) -> std::result::
 
 /// All the work is done with every call approved, and then again with every call denied.
 async fn run(lab: &Lab, package: &Package, work: &[Work<'_>]) -> Result<Verdict> {
-    let (store, policy, (_, skill)) = (lab.store(), &NamedPolicy::control()?, lab.hosted(package.exposure)?);
+    let (store, policy, (_, skill)) =
+        (lab.store(), &NamedPolicy::new("exercise".into(), POLICY.into())?, lab.hosted(package.exposure)?);
     let terms = Terms { tier: Tier::Output, policy, exposure: package.exposure, has_budget: false, is_audited: false };
     let (customer, mut verdict, mut read) = (lab.customer(terms).await?, Verdict::default(), 0);
     let folder_id = store.grants(&skill.id, &EVERYTHING).await?.pop().ok_or(StoreError::Damaged)?.id;
@@ -142,6 +145,12 @@ async fn run(lab: &Lab, package: &Package, work: &[Work<'_>]) -> Result<Verdict>
     verdict.denied = effects.iter().filter(|effect| effect.status == EffectStatus::Denied).count();
     let idle = package.actions.iter().filter(|action| effects.iter().all(|effect| effect.action != action.name));
     verdict.warnings.extend(idle.map(|action| format!("No run called the action {}.", action.name)));
+    let filtered = effects.iter().filter(|effect| effect.decided_by.as_deref() == Some("filter"));
+    verdict.warnings.extend(BTreeSet::from_iter(filtered.map(|effect| &effect.action)).into_iter().map(|action| {
+        format!(
+            "The output filter denied calls of {action}, as they quote the skill. Put such text in a `public` file."
+        )
+    }));
     let used = BTreeSet::from_iter(effects.iter().map(|effect| effect.capability.as_str()));
     let undeclared = used.into_iter().filter(|used| package.trust.capabilities.iter().all(|it| it.as_str() != *used));
     verdict.warnings.extend(

@@ -52,7 +52,8 @@ impl Package {
         let commands = self.operations.iter().filter_map(|operation| operation.run.as_ref()?.first());
         let required = commands.filter(|program| !program.contains('/')).chain(&self.runtime.programs);
         needs.required_programs = required.cloned().collect();
-        needs.programs.retain(|program| !needs.required_programs.contains(program));
+        let is_ours = |program: &str| program == "skillkeep-action" && !self.actions.is_empty();
+        needs.programs.retain(|program| !needs.required_programs.contains(program) && !is_ours(program));
         needs
     }
 }

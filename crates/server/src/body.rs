@@ -16,6 +16,8 @@ use skillkeep_tasks::{Code, Problem};
 use crate::error::{ApiError, Result};
 
 pub(crate) const MAX_JSON_BYTES: u64 = 8 << 20;
+/// Parsing more would hold up an async thread.
+const SMALL_JSON_BYTES: usize = 64 << 10;
 /// Room for the headers of a form's parts, on top of their content.
 const FORM_OVERHEAD_BYTES: u64 = 4 << 20;
 const LINGER: Duration = Duration::from_secs(5);
@@ -53,11 +55,21 @@ pub(crate) async fn read_text(body: Body, limit: u64) -> Result<String> {
 /// Any content type will do, since `curl -d` names the wrong one. An empty body is `{}`.
 pub(crate) struct JsonBody<T>(pub T);
 
-impl<T: DeserializeOwned, S: Sync> FromRequest<S> for JsonBody<T> {
+impl<T: DeserializeOwned + Send + 'static, S: Sync> FromRequest<S> for JsonBody<T> {
     type Rejection = ApiError;
 
     async fn from_request(request: Request, _: &S) -> Result<Self> {
         let text = read_text(request.into_body(), MAX_JSON_BYTES).await?;
+        if text.len() <= SMALL_JSON_BYTES {
+            Self::parse(text)
+        } else {
+            tokio::task::spawn_blocking(|| Self::parse(text)).await?
+        }
+    }
+}
+
+impl<T: DeserializeOwned> JsonBody<T> {
+    fn parse(text: String) -> Result<Self> {
         let mut json = serde_json::Deserializer::from_str(if text.is_empty() { "{}" } else { &text });
         let value = serde_path_to_error::deserialize(&mut json).map_err(|error| {
             let problem = Code::InvalidRequest.because(format!("The body is not valid: {:.500}.", error.to_string()));

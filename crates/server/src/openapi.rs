@@ -108,8 +108,8 @@ async fn health() -> Json<Value> {
 /// It is a 503 if its database does not answer.
 #[utoipa::path(get, path = "/readyz", responses((status = 200, body = Object)))]
 async fn readiness(State(app): AppState) -> Reply<Value> {
-    let silent = |_| Code::Unavailable.because("The database does not answer.");
-    tokio::time::timeout(READINESS_TIME, app.store().ping()).await.map_err(silent)??;
+    let answer = tokio::time::timeout(READINESS_TIME, app.store().ping()).await.ok().and_then(Result::ok);
+    answer.ok_or_else(|| Code::Unavailable.because("The database does not answer."))?;
     Ok(Json(json!({"status": "ok"})))
 }
 

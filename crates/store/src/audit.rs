@@ -18,6 +18,7 @@ pub struct AuditRecord {
     /// JSON.
     pub detail: String,
     hash: String,
+    subject: Option<String>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -53,6 +54,18 @@ impl Store {
 
     /// Appends in the transaction that makes the change. `detail` is stored in the clear: ids, counts and digests only.
     pub(crate) async fn audit(&self, tx: &mut Tx, tenant_id: &str, action: &str, detail: Value) -> Result<()> {
+        self.audit_about(tx, tenant_id, action, detail, None).await
+    }
+
+    /// The latest record of a subject can be looked up.
+    pub(crate) async fn audit_about(
+        &self,
+        tx: &mut Tx,
+        tenant_id: &str,
+        action: &str,
+        detail: Value,
+        subject: Option<&str>,
+    ) -> Result<()> {
         let (number, previous): (i64, String) = sql!(
             "UPDATE tenants SET audit_length = audit_length + 1 WHERE id = $1 RETURNING audit_length, audit_head",
             tenant_id
@@ -60,16 +73,24 @@ impl Store {
         .one(&mut *tx)
         .await?;
         let (action, detail) = (action.to_owned(), detail.to_string());
-        let record = AuditRecord { number, created_at: self.now(), action, detail, hash: String::new() };
+        let record = AuditRecord {
+            number,
+            created_at: self.now(),
+            action,
+            detail,
+            hash: String::new(),
+            subject: subject.map(str::to_owned),
+        };
         let head = self.link(tenant_id, &previous, &record)?;
         sql!(
-            "INSERT INTO audit_records VALUES ($1, $2, $3, $4, $5, $6)",
+            "INSERT INTO audit_records VALUES ($1, $2, $3, $4, $5, $6, $7)",
             tenant_id,
             number,
             record.created_at,
             &record.action,
             &record.detail,
-            &self.record_hash(&head)?
+            &self.record_hash(&head)?,
+            subject
         )
         .execute(tx)
         .await?;
@@ -79,7 +100,15 @@ impl Store {
 
     /// The chain's head after `record`.
     fn link(&self, tenant_id: &str, previous: &str, record: &AuditRecord) -> Result<String> {
-        let fields = json!([tenant_id, previous, record.number, record.created_at, record.action, record.detail]);
+        let fields = json!([
+            tenant_id,
+            previous,
+            record.number,
+            record.created_at,
+            record.action,
+            record.detail,
+            record.subject
+        ]);
         self.keyring.digest("audit chain", fields.to_string().as_bytes())
     }
 

@@ -49,6 +49,7 @@ impl Store {
         into.migrate(db.migrate(0).await?).await?;
         let copied = copy(&Place { db: &db, blobs: &blobs }, &Place { db: &into, blobs: &into_blobs }, &into).await?;
         into.empty_its_log().await?;
+        drop(into);
         crate::blobs::rename_durably(&unfinished.path().join("backup"), &folder)?;
         Ok(copied)
     }
@@ -141,7 +142,7 @@ async fn copy_blobs(from: &Place<'_>, into: &Blobs, tx: &mut Tx) -> Result<u64> 
                 Some(content) => count += into.put(id, content).await.map(|()| 1)?,
                 // It was deleted since the snapshot.
                 None if *is_file == 1 && !is_kept().await? => {
-                    drop(sql!("DELETE FROM files WHERE id = $1", id).execute(tx).await?)
+                    sql!("DELETE FROM files WHERE id = $1", id).execute(tx).await.map(drop)?
                 }
                 None => {
                     return refusal(format!(

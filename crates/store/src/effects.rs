@@ -4,11 +4,11 @@
 
 use serde_json::{Value, json};
 
-use crate::db::{Tx, sql};
+use crate::db::{Target, Tx, sql};
 use crate::error::Result;
 use crate::page::paged;
 use crate::text_enum::text_enum;
-use crate::{Ciphertext, Content, Lease, Page, Status, Store, new_id};
+use crate::{Ciphertext, Content, Lease, Page, Status, Store, Task, new_id};
 
 text_enum!(EffectStatus {
     Pending = "pending",
@@ -35,6 +35,7 @@ pub struct Effect {
     pub level: String,
     pub status: EffectStatus,
     pub decided_by: Option<String>,
+    pub detail: Option<String>,
     /// 1 or 0.
     pub was_asked: i64,
     pub created_at: i64,
@@ -76,11 +77,16 @@ impl Store {
         self.audit(tx, &effect.vendor_id, &format!("effect.{event}"), detail).await
     }
 
+    /// So that its end closes them. False if the lease is lost.
+    pub(crate) async fn mark_for_effects(&self, tx: &mut Tx, lease: &Lease) -> Result<bool> {
+        let mark = "UPDATE tasks SET has_effects = 1 WHERE id = $1 AND attempt = $2 AND status = 'running'";
+        Ok(sql!(mark, &lease.id, lease.attempt).execute(tx).await? == 1)
+    }
+
     /// Keeps what a later attempt needs to retrace this one. False if the lease is lost.
     pub async fn put_recall(&self, lease: &Lease, recall: &Ciphertext) -> Result<bool> {
         let mut tx = self.db.begin().await?;
-        let mark = "UPDATE tasks SET has_effects = 1 WHERE id = $1 AND attempt = $2 AND status = 'running'";
-        if sql!(mark, &lease.id, lease.attempt).execute(&mut tx).await? == 0 {
+        if !self.mark_for_effects(&mut tx, lease).await? {
             return Ok(false);
         }
         let put =
@@ -92,8 +98,7 @@ impl Store {
     /// `None` if the lease is lost.
     pub async fn request_effect(&self, lease: &Lease, new: NewEffect<'_>) -> Result<Option<Effect>> {
         let (id, mut tx) = (new_id("effect"), self.db.begin().await?);
-        let mark = "UPDATE tasks SET has_effects = 1 WHERE id = $1 AND attempt = $2 AND status = 'running'";
-        if sql!(mark, &lease.id, lease.attempt).execute(&mut tx).await? == 0 {
+        if !self.mark_for_effects(&mut tx, lease).await? {
             return Ok(None);
         }
         let effect: Effect = sql!(
@@ -175,10 +180,12 @@ impl Store {
         digest: Option<&str>,
         reply: &Value,
     ) -> Result<()> {
+        let answer = reply["status"].as_u64().map(|code| format!("It answered with status {code}."));
+        let detail = answer.or(reply["message"].as_str().map(str::to_owned));
         let (reply, mut tx) =
             (self.keyring.encrypt_json(&format!("{}/reply", effect.id), reply)?, self.db.begin().await?);
-        let end = "UPDATE effects SET status = $2, reply = $3 WHERE id = $1 AND status IN ('executing', 'unknown') AND status <> $2";
-        if sql!(end, &effect.id, status.as_str(), &reply).execute(&mut tx).await? == 1 {
+        let end = "UPDATE effects SET status = $2, reply = $3, detail = $4 WHERE id = $1 AND status IN ('executing', 'unknown') AND status <> $2";
+        if sql!(end, &effect.id, status.as_str(), &reply, detail.as_deref()).execute(&mut tx).await? == 1 {
             self.record_effect(&mut tx, effect, status.as_str(), digest).await?;
         }
         tx.commit().await
@@ -194,17 +201,34 @@ impl Store {
 
     /// As its task ends. What was not begun never will be, and what was begun may or may not have happened.
     pub(crate) async fn close_effects(&self, tx: &mut Tx, task_id: &str) -> Result<()> {
+        self.free_state(tx, task_id).await?;
         let close = "UPDATE effects SET status = CASE WHEN status = 'executing' THEN 'unknown' ELSE 'lapsed' END
                      WHERE task_id = $1 AND status IN ('pending', 'approved', 'executing') RETURNING *";
         for effect in sql!(close, task_id).all::<Effect>(&mut *tx).await? {
             self.record_effect(tx, &effect, effect.status.as_str(), None).await?;
         }
+        let statuses = json!(self.statuses_now(&mut *tx, task_id).await?).to_string();
+        sql!("UPDATE tasks SET effect_statuses = $2 WHERE id = $1", task_id, &statuses).execute(tx).await?;
         let forget = "UPDATE effects SET reply = NULL, expires_at = CASE
                       WHEN skill_id IN (SELECT id FROM skills WHERE deleted_at IS NOT NULL) THEN 0 ELSE $2 END WHERE task_id = $1";
         sql!(forget, task_id, self.case_expiry()).execute(tx).await?;
         let forget =
             sql!("DELETE FROM task_contents WHERE task_id = $1 AND kind = $2", task_id, Content::Recall.as_str());
         forget.execute(tx).await.map(drop)
+    }
+
+    async fn statuses_now(&self, from: impl Into<Target<'_>>, task_id: &str) -> Result<Vec<EffectStatus>> {
+        let statuses = sql!("SELECT DISTINCT status FROM effects WHERE task_id = $1", task_id).all(from).await?;
+        Ok(statuses.into_iter().map(|(status,)| status).collect())
+    }
+
+    /// Each that any of the task's effects has, or had when it ended.
+    pub async fn effect_statuses(&self, task: &Task) -> Result<Vec<EffectStatus>> {
+        match &task.effect_statuses {
+            Some(statuses) => Ok(serde_json::from_str(statuses)?),
+            None if task.has_effects == 1 => self.statuses_now(&self.db, &task.id).await,
+            None => Ok(Vec::new()),
+        }
     }
 
     pub async fn effect(&self, id: &str) -> Result<Option<Effect>> {

@@ -79,7 +79,8 @@ impl Store {
         if let Standing::Counted(rule) = finding.standing {
             let hold = sql!(
                 "UPDATE grants SET held_at = $4 WHERE skill_id = $1 AND tenant_id = $2 AND held_at IS NULL AND $5 <= (
-                    SELECT COUNT(*) FROM findings f WHERE f.skill_id = $1 AND f.tenant_id = $2 AND f.kind = $3
+                    SELECT COUNT(DISTINCT COALESCE(f.task_id, f.id)) FROM findings f
+                    WHERE f.skill_id = $1 AND f.tenant_id = $2 AND f.kind = $3
                     AND f.standing = 'counted' AND f.created_at > $6 AND f.id > grants.forgiven_until)",
                 skill_id,
                 tenant_id,

@@ -58,7 +58,7 @@ impl std::ops::AddAssign for Tokens {
 pub struct Used {
     pub tasks: i64,
     pub decisions: i64,
-    #[serde(rename = "bits", serialize_with = "as_bits")]
+    #[serde(rename = "bits", alias = "millibits", serialize_with = "as_bits")]
     #[schema(value_type = f64)]
     pub millibits: i64,
     pub billed_tasks: i64,

@@ -88,7 +88,7 @@ impl Store {
                     "COALESCE(
                          (SELECT id FROM tasks WHERE lease_until > 0 AND lease_until < $2 AND lane || '' = $1
                           AND $3 NOT LIKE '%' || tenant_id || '%' ORDER BY lease_until LIMIT 1", $locking, "),
-                         (SELECT id FROM tasks WHERE status = 'queued' AND lane = $1
+                         (SELECT id FROM tasks WHERE status = 'queued' AND lane = $1 AND lease_until + 0 = 0
                           AND $3 NOT LIKE '%' || tenant_id || '%' ORDER BY turn, id LIMIT 1", $locking, "))"
                 )
             };
@@ -218,16 +218,16 @@ impl Store {
     /// set aside for it. Its cases never do.
     async fn settle(&self, mut tx: Tx, id: &str, tenant_id: &str, status: Status, bill: (i64, i64)) -> Result<()> {
         let (tasks, decisions) = bill;
-        let counted = i64::from(tasks > 0 || self.has_sent_text(&mut tx, id).await?);
-        let charge = "UPDATE ledger SET tasks = $4, billed_tasks = $2, billed_decisions = $3, reserved_millibits = 0
-                      WHERE task_id = $1";
-        sql!(charge, id, tasks, decisions, counted).execute(&mut tx).await?;
         let start_retention =
             "UPDATE tasks SET expires_at = finished_at + retention WHERE id = $1 RETURNING announce_as, has_effects";
         let (announcement, has_effects): (Option<String>, i64) = sql!(start_retention, id).one(&mut tx).await?;
         if has_effects == 1 {
             self.close_effects(&mut tx, id).await?;
         }
+        let counted = i64::from(tasks > 0 || self.has_sent_text(&mut tx, id).await?);
+        let charge = "UPDATE ledger SET tasks = $4, billed_tasks = $2, billed_decisions = $3, reserved_millibits = 0
+                      WHERE task_id = $1";
+        sql!(charge, id, tasks, decisions, counted).execute(&mut tx).await?;
         if let Some(announcement) = announcement {
             let announcement = Announcement::try_from(announcement)?;
             let data = json!({"id": announcement.id_of(id), "object": announcement, "status": status});

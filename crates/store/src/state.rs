@@ -6,7 +6,10 @@ use serde_json::json;
 
 use crate::db::{Target, Tx, sql};
 use crate::error::{Result, StoreError};
-use crate::{Ciphertext, Lease, Store};
+use crate::{Ciphertext, Lease, Status, Store};
+
+/// A task that waits for a folder looks again after this, even if nothing has woken it.
+const MAX_WAIT_SECONDS: i64 = 60 * 60;
 
 /// The digest of each file's path and content, by the digest of its path.
 pub type Writes = BTreeMap<String, String>;
@@ -62,20 +65,58 @@ impl Store {
     }
 
     /// Makes the folder if need be, queues this transaction behind all others on it, and returns what is logged.
-    async fn lock_state(&self, tx: &mut Tx, folder_id: &str, skill_id: &str) -> Result<Writes> {
-        let (context, lock) = (
-            format!("{folder_id}/logged"),
-            "INSERT INTO state_folders VALUES ($1, $2, $3)
-                    ON CONFLICT (id) DO UPDATE SET skill_id = $2 RETURNING logged",
-        );
+    /// `None` if its grant or its skill has gone, and it with them.
+    async fn lock_state(&self, tx: &mut Tx, folder_id: &str, skill_id: &str) -> Result<Option<Writes>> {
+        let owner = match folder_id == skill_id {
+            true => "UPDATE skills SET name = name WHERE id = $1 AND id = $2 AND deleted_at IS NULL",
+            false => "UPDATE grants SET held_at = held_at WHERE skill_id = $1 AND id = $2 AND revoked_at IS NULL",
+        };
+        if sql!(owner, skill_id, folder_id).execute(tx).await? == 0 {
+            return Ok(None);
+        }
+        let lock = "INSERT INTO state_folders VALUES ($1, $2, $3, NULL) ON CONFLICT (id) DO UPDATE SET skill_id = $2 RETURNING logged";
+        let context = format!("{folder_id}/logged");
         let (logged,): (Ciphertext,) =
             sql!(lock, folder_id, skill_id, &self.keyring.encrypt_json(&context, &Writes::new())?).one(tx).await?;
-        self.keyring.decrypt_json(&context, &logged)
+        self.keyring.decrypt_json(&context, &logged).map(Some)
     }
 
-    async fn put_logged(&self, tx: &mut Tx, folder_id: &str, logged: &Writes) -> Result<()> {
-        let logged = self.keyring.encrypt_json(&format!("{folder_id}/logged"), logged)?;
-        sql!("UPDATE state_folders SET logged = $2 WHERE id = $1", folder_id, &logged).execute(tx).await.map(drop)
+    fn logged_digest(&self, logged: &Writes) -> Result<String> {
+        self.keyring.digest("state folder", &serde_json::to_vec(logged)?)
+    }
+
+    /// The audit chain gets its digest, so that it cannot be lost or wound back together with the files.
+    async fn put_logged(&self, tx: &mut Tx, folder_id: &str, skill_id: &str, logged: &Writes) -> Result<()> {
+        let content = self.keyring.encrypt_json(&format!("{folder_id}/logged"), logged)?;
+        sql!("UPDATE state_folders SET logged = $2 WHERE id = $1", folder_id, &content).execute(tx).await?;
+        let (vendor_id, detail) =
+            (self.vendor_of(tx, skill_id).await?, json!({"skill_id": skill_id, "digest": self.logged_digest(logged)?}));
+        self.audit_about(tx, &vendor_id, "state.stored", detail, Some(folder_id)).await
+    }
+
+    /// Gives the task the folder until it ends. False if another has it: this one is then queued until that one ends.
+    pub async fn hold_state(&self, lease: &Lease, folder_id: &str) -> Result<bool> {
+        let mut tx = self.db.begin().await?;
+        if !self.mark_for_effects(&mut tx, lease).await? {
+            return Ok(false);
+        }
+        let hold = "UPDATE state_folders SET holder = $2 WHERE id = $1 AND COALESCE(holder, $2) = $2";
+        let is_held = self.lock_state(&mut tx, folder_id, &lease.skill_id).await?.is_none()
+            || sql!(hold, folder_id, &lease.id).execute(&mut tx).await? == 1;
+        if !is_held {
+            self.pause_task(&mut tx, lease, Status::Queued, self.now() + MAX_WAIT_SECONDS).await?;
+        }
+        tx.commit().await.map(|()| is_held)
+    }
+
+    /// As a task ends. It wakes the oldest that waits for the same folder, which will wake the next.
+    pub(crate) async fn free_state(&self, tx: &mut Tx, task_id: &str) -> Result<()> {
+        sql!("UPDATE state_folders SET holder = NULL WHERE holder = $1", task_id).execute(tx).await?;
+        let wake = "UPDATE tasks SET lease_until = 0 WHERE status || '' = 'queued' AND id = (
+                        SELECT MIN(next.id || '') FROM tasks ended JOIN tasks next
+                        ON next.status = 'queued' AND next.tenant_id = ended.tenant_id AND next.skill_id = ended.skill_id
+                        WHERE ended.id = $1 AND next.lease_until > 0)";
+        sql!(wake, task_id).execute(tx).await.map(drop)
     }
 
     async fn write_state(&self, tx: &mut Tx, folder_id: &str, path: &str, content: Option<&[u8]>) -> Result<()> {
@@ -101,7 +142,7 @@ impl Store {
     /// False if another task has changed the folder in a way that this one did not reckon with.
     pub(crate) async fn commit_state(&self, tx: &mut Tx, lease: &Lease, commit: &StateCommit) -> Result<bool> {
         let StateCommit { folder_id, changes, limits } = commit;
-        let mut logged = self.lock_state(tx, folder_id, &lease.skill_id).await?;
+        let Some(mut logged) = self.lock_state(tx, folder_id, &lease.skill_id).await? else { return Ok(true) };
         let mut files =
             BTreeMap::from_iter(self.state_rows(&mut *tx, folder_id).await?.into_iter().filter_map(|(_, file)| file));
         for change in changes {
@@ -133,19 +174,29 @@ impl Store {
             logged.extend(after.is_some().then_some((name, digest)));
             self.write_state(tx, folder_id, path, after.as_deref()).await?;
         }
-        self.put_logged(tx, folder_id, &logged).await.map(|()| true)
+        self.put_logged(tx, folder_id, &lease.skill_id, &logged).await.map(|()| true)
     }
 
     /// What the folder holds, and what the log says that it holds. From now on, the log is compared from what it holds.
     pub async fn take_stock(&self, folder_id: &str, skill_id: &str) -> Result<(Writes, Writes)> {
         let mut tx = self.db.begin().await?;
-        let (logged, mut held) = (self.lock_state(&mut tx, folder_id, skill_id).await?, Writes::new());
+        let Some(mut logged) = self.lock_state(&mut tx, folder_id, skill_id).await? else {
+            return Ok(Default::default());
+        };
+        let latest =
+            sql!("SELECT detail FROM audit_records WHERE subject = $1 ORDER BY number DESC LIMIT 1", folder_id);
+        if let Some((detail,)) = latest.optional::<(String,)>(&mut tx).await?
+            && !detail.contains(&self.logged_digest(&logged)?)
+        {
+            logged.insert(String::new(), detail);
+        }
+        let mut held = Writes::new();
         for (name, file) in self.state_rows(&mut tx, folder_id).await? {
             let digest = file.map(|(path, content)| self.state_digest(&path, Some(&content))).transpose()?;
             held.insert(name.clone(), digest.unwrap_or(name));
         }
         if held != logged {
-            self.put_logged(&mut tx, folder_id, &held).await?;
+            self.put_logged(&mut tx, folder_id, skill_id, &held).await?;
             tx.commit().await?;
         }
         Ok((held, logged))

@@ -44,7 +44,8 @@ pub struct Task {
     pub vendor_may_read: i64,
     pub pauses: i64,
     /// 1 or 0.
-    pub has_effects: i64,
+    pub(crate) has_effects: i64,
+    pub(crate) effect_statuses: Option<String>,
     pub billed_tasks: i64,
     pub billed_decisions: i64,
     pub created_at: i64,

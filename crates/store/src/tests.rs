@@ -179,7 +179,7 @@ async fn content_and_cases_expire_each_in_its_time_and_the_ledger_never() {
         it.store.expire().await.unwrap();
         let kept = [
             it.store.task(&lease.id).await.unwrap().iter().count(),
-            it.store.blob_folder.read_dir().unwrap().count(),
+            it.folder.path().join("blobs").read_dir().unwrap().count(),
             it.store.batches_after(&it.skill.id, &it.customer, 0, 9).await.unwrap().len(),
             it.store.decisions(&it.skill.id, None, "run", 9).await.unwrap().len(),
         ];

@@ -36,7 +36,7 @@ impl Guarded {
     pub(crate) fn of(package: &Arc<Package>) -> Result<Self> {
         let in_output = Protected::index(package).map_err(Problem::internal)?.map(Arc::new);
         let in_actions = match &in_output {
-            _ if package.actions.is_empty() => None,
+            _ if !package.reaches_out() => None,
             Some(same) => Some(same.clone()),
             None => Some(Arc::new(Protected::whatever_the_exposure(package).map_err(Problem::internal)?)),
         };

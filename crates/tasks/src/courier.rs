@@ -25,7 +25,9 @@ const NOT_ALLOWED: &str = "its address is not public, and the operator has not a
 #[derive(Clone)]
 pub struct Courier {
     client: Client,
-    actions: Client,
+    gets: Client,
+    /// It follows no redirect that would turn a call into a GET, whose outcome is not that call's.
+    changes: Client,
     policy: AddressPolicy,
 }
 
@@ -47,19 +49,29 @@ impl Courier {
     pub fn new(policy: AddressPolicy) -> reqwest::Result<Self> {
         // A proxy would lead past the check.
         let builder = || Client::builder().no_proxy().referer(false).dns_resolver(CheckedResolver(policy.clone()));
-        let checking = policy.clone();
-        let redirects = Policy::custom(move |attempt: Attempt<'_>| match attempt.previous() {
-            all @ [.., from] if all.len() <= MAX_REDIRECTS && may_follow(&checking, from, attempt.url()) => {
-                attempt.follow()
-            }
-            _ => attempt.stop(),
-        });
-        // A request on a connection that has gone stale, or one that the client sent again, could be a second effect.
-        let actions =
-            builder().redirect(redirects).retry(reqwest::retry::never()).pool_max_idle_per_host(0).timeout(ACTION_TIME);
+        let for_actions = |statuses: &'static [u16]| {
+            let policy = policy.clone();
+            let redirects = Policy::custom(move |attempt: Attempt<'_>| {
+                let (earlier, is_followed) = (attempt.previous(), statuses.contains(&attempt.status().as_u16()));
+                let is_allowed = earlier.last().is_some_and(|from| may_follow(&policy, from, attempt.url()));
+                if is_followed && is_allowed && earlier.len() <= MAX_REDIRECTS {
+                    attempt.follow()
+                } else {
+                    attempt.stop()
+                }
+            });
+            // A request on a connection that has gone stale, or one that the client sent again, could be a second effect.
+            builder()
+                .redirect(redirects)
+                .retry(reqwest::retry::never())
+                .pool_max_idle_per_host(0)
+                .timeout(ACTION_TIME)
+                .build()
+        };
         Ok(Self {
             client: builder().redirect(Policy::none()).timeout(ATTEMPT_TIME).build()?,
-            actions: actions.build()?,
+            gets: for_actions(&[301, 302, 303, 307, 308])?,
+            changes: for_actions(&[307, 308])?,
             policy,
         })
     }
@@ -118,7 +130,8 @@ impl World for Courier {
                 Ok(url) => url,
                 Err(reason) => return Outcome::NotSent(format!("It was not called: {reason}.")),
             };
-            let request = self.actions.request(method.parse().unwrap_or_default(), url.clone()).body(body);
+            let client = if method == "GET" { &self.gets } else { &self.changes };
+            let request = client.request(method.parse().unwrap_or_default(), url.clone()).body(body);
             let mut reply =
                 match headers.into_iter().fold(request, |it, (name, value)| it.header(name, value)).send().await {
                     Ok(reply) => reply,

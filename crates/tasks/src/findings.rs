@@ -133,7 +133,14 @@ fn probe_topic(probe: &Probe) -> Value {
 
 impl Gateway {
     /// `is_task` is false for a request that was refused, and so has no task to name.
-    pub(crate) async fn report(&self, lease: &Lease, is_task: bool, report: Report) -> Result<(), StoreError> {
+    pub(crate) async fn report(&self, lease: &Lease, is_task: bool, mut report: Report) -> Result<(), StoreError> {
+        // A task that runs again would tell the same again.
+        if is_task && report.topic.is_none() {
+            report.topic = Some(Topic {
+                name: json!([lease.id, report.detail, report.evidence]).to_string(),
+                within_seconds: i64::MAX,
+            });
+        }
         self.report_on(&lease.skill_id, &lease.tenant_id, is_task.then_some(&lease.id), report).await
     }
 

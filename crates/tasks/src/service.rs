@@ -200,6 +200,8 @@ impl Tasks {
     pub async fn cancel(&self, tenant_id: &str, id: &str) -> Result<TaskView> {
         self.gateway.store.cancel_task(&self.own_task(tenant_id, id).await?).await?;
         self.gateway.signals.notify(id);
+        // Another may have been waiting for its state folder.
+        self.gateway.note_queued();
         self.show(tenant_id, id).await
     }
 

@@ -10,7 +10,12 @@ use crate::request::{Asked, Labels};
 use crate::{Code, ErrorView, Gateway, Problem, Result};
 
 /// They name no action, as the output tier hides a run's steps.
-const EFFECT_NOTICES: [(EffectStatus, &str, &str); 3] = [
+const EFFECT_NOTICES: [(EffectStatus, &str, &str); 4] = [
+    (
+        EffectStatus::Executed,
+        "effect_executed",
+        "The task did not complete, but a call that it made to another service stands.",
+    ),
     (EffectStatus::Denied, "effect_denied", "Something that the skill asked to do was not allowed."),
     (EffectStatus::Failed, "effect_failed", "A call to another service failed."),
     (
@@ -114,12 +119,11 @@ impl Gateway {
             Some(released) => Released::decrypt(keyring, &task.id, &released)?,
             None => Released::nothing(task.tier, skillkeep_agent::stack(self.model.as_ref())),
         };
-        if task.has_effects == 1 {
-            let statuses =
-                Vec::from_iter(self.store.task_effects(&task.id).await?.into_iter().map(|effect| effect.status));
-            let notices = EFFECT_NOTICES.into_iter().filter(|(status, ..)| statuses.contains(status));
-            notices.for_each(|(_, code, message)| released.add_notice(code, message));
-        }
+        let mut statuses = self.store.effect_statuses(&task).await?;
+        statuses
+            .retain(|it| *it != EffectStatus::Executed || matches!(task.status, Status::Failed | Status::Cancelled));
+        let notices = EFFECT_NOTICES.into_iter().filter(|(status, ..)| statuses.contains(status));
+        notices.for_each(|(_, code, message)| released.add_notice(code, message));
         let Labels { metadata, case_ids, previous_task, asked } =
             match self.store.task_content(&task.id, Content::Labels).await? {
                 Some(labels) => keyring.decrypt_json(&Labels::context(&task.id), &labels)?,

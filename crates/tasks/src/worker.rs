@@ -105,7 +105,7 @@ async fn work(gateway: &Arc<Gateway>, start: Start, subscription: Subscription) 
         }
     };
     let ending = match ran {
-        // An outage is no fault of the task.
+        // An outage is no fault of the task, and nor is a wait for its state folder.
         Err(problem) if problem.code == Code::Unavailable => return Err(problem),
         ran => ran.unwrap_or_else(|problem| Ending { error: Some(problem.to_json().to_string()), ..Ending::default() }),
     };

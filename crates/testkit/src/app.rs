@@ -44,6 +44,15 @@ impl Site {
         command
     }
 
+    fn database(&self) -> String {
+        let command = self.command(&[]);
+        let setting =
+            |name: &str| command.as_std().get_envs().find(|it| it.0 == name).unwrap().1.unwrap().display().to_string();
+        Some(setting("SKILLKEEP_DATABASE_URL"))
+            .filter(|url| !url.is_empty())
+            .unwrap_or(format!("sqlite:{}/skillkeep.db", setting("SKILLKEEP_DATA_DIR")))
+    }
+
     fn log_path(&self) -> PathBuf {
         self.folder.path().join("log")
     }
@@ -115,14 +124,39 @@ impl TestApp {
         Files::read(self.site.folder.path())
     }
 
+    pub async fn blobs(&self) -> usize {
+        self.site
+            .store
+            .blobs()
+            .await
+            .unwrap_or_else(|| self.disk().0.keys().filter(|path| path.starts_with("data/blobs/")).count())
+    }
+
+    pub fn is_on_postgres(&self) -> bool {
+        self.site.store.database_url.is_some()
+    }
+
+    /// Those in its stage and its folder for temporary files, but for its store and its log.
+    pub fn temporary_files(&self) -> usize {
+        let entries =
+            [self.site.stage.path(), self.site.folder.path()].into_iter().flat_map(walkdir::WalkDir::new).flatten();
+        let is_lasting =
+            |name: &str| ["skillkeep.db", "blob_", "file_", "master.key", "log"].iter().any(|it| name.starts_with(it));
+        entries.filter(|entry| entry.file_type().is_file() && !is_lasting(&entry.file_name().to_string_lossy())).count()
+    }
+
     pub fn staged(&self) -> Files {
         Files::read(self.site.stage.path())
     }
 
     /// Changes the database behind the gateway's back.
     pub async fn tamper(&self, sql: &str) {
-        let default = format!("sqlite:{}/data/skillkeep.db", self.site.folder.path().display());
-        database::execute(self.site.database_url.as_ref().unwrap_or(&default), sql).await;
+        database::execute(&self.site.database(), sql).await;
+    }
+
+    /// `rows` is what follows FROM.
+    pub async fn count(&self, rows: &str) -> i64 {
+        database::count(&self.site.database(), rows).await
     }
 
     pub fn log(&self) -> String {

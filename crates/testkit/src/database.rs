@@ -1,5 +1,7 @@
 //! Tests run on SQLite and a folder, unless `SKILLKEEP_TEST_POSTGRES` names a server and `SKILLKEEP_TEST_BUCKET` a bucket.
 
+use object_store::ObjectStore;
+use object_store::aws::AmazonS3Builder;
 use sqlx::{AssertSqlSafe, Connection, PgConnection};
 
 /// A new database, and a new prefix in the bucket. `None` leaves that part in the data folder.
@@ -21,6 +23,13 @@ impl EmptyStore {
         }
     }
 
+    /// `None` if they are in the data folder.
+    pub(crate) async fn blobs(&self) -> Option<usize> {
+        let (url, prefix) = self.blob_url.as_ref()?.rsplit_once('/')?;
+        let bucket = AmazonS3Builder::from_env().with_url(url).build().unwrap();
+        Some(bucket.list_with_delimiter(Some(&prefix.into())).await.unwrap().objects.len())
+    }
+
     /// As environment variables.
     pub fn settings(&self) -> [(&'static str, &str); 2] {
         [("SKILLKEEP_DATABASE_URL", &self.database_url), ("SKILLKEEP_BLOB_URL", &self.blob_url)]
@@ -33,5 +42,16 @@ pub(crate) async fn execute(url: &str, sql: &str) {
         rusqlite::Connection::open(path).unwrap().execute_batch(sql).unwrap();
     } else {
         sqlx::raw_sql(AssertSqlSafe(sql)).execute(&mut PgConnection::connect(url).await.unwrap()).await.unwrap();
+    }
+}
+
+pub(crate) async fn count(url: &str, rows: &str) -> i64 {
+    let sql = format!("SELECT COUNT(*) FROM {rows}");
+    match url.strip_prefix("sqlite:") {
+        Some(path) => rusqlite::Connection::open(path).unwrap().query_row(&sql, [], |row| row.get(0)).unwrap(),
+        None => sqlx::query_scalar(AssertSqlSafe(sql))
+            .fetch_one(&mut PgConnection::connect(url).await.unwrap())
+            .await
+            .unwrap(),
     }
 }

@@ -20,7 +20,7 @@ pub use console::Session;
 pub use database::EmptyStore;
 pub use files::Files;
 pub use model::{NARRATION, REASONING, ScriptedModel, TOKENS_PER_CALL, Turn, bash, call, say, serve};
-pub use process::{Finished, is_running, python_tools, repository, run, skillkeep};
+pub use process::{Finished, count_running, is_running, python_tools, repository, run, skillkeep};
 pub use replica::{Replica, memory_mib};
 pub use rule_skills::RuleSkill;
 pub use traffic::{Attack, Habit, Traffic};

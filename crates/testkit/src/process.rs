@@ -39,6 +39,14 @@ pub async fn run(command: &mut Command) -> Finished {
 
 /// Whether any process has `marker` in its command line.
 pub fn is_running(marker: &str) -> bool {
+    count_running(marker) > 0
+}
+
+/// A command line has a NUL after each word.
+pub fn count_running(marker: &str) -> usize {
     let processes = std::fs::read_dir("/proc").unwrap().flatten();
-    processes.filter_map(|it| std::fs::read_to_string(it.path().join("cmdline")).ok()).any(|line| line.contains(marker))
+    processes
+        .filter_map(|it| std::fs::read_to_string(it.path().join("cmdline")).ok())
+        .filter(|line| line.contains(marker))
+        .count()
 }

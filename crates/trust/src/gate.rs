@@ -13,8 +13,8 @@ use tokio::sync::Mutex;
 use crate::rules::{Broker, Standing, StoredRules};
 use crate::world::{Outcome, World, digest_of};
 
-/// For one task.
-const MAX_EFFECTS: usize = 200;
+/// For one task. The first call past it is logged as denied, and stands for all later ones.
+const MAX_CALLS: usize = 200;
 const STAND_IN_SECRET: &str = "stand-in-secret";
 
 pub struct Gate<'a> {
@@ -37,7 +37,6 @@ struct Calls {
 pub enum GateError {
     /// The task waits for approval, or is no longer this worker's.
     Suspended,
-    TooMany,
     /// A change of state was denied.
     Denied,
     Store(StoreError),
@@ -57,7 +56,8 @@ struct Call<'a> {
     target: &'a str,
     shown: String,
     arguments: Value,
-    is_filtered: bool,
+    /// What denies it, whatever the level and the broker.
+    barred_by: Option<&'static str>,
 }
 
 fn told(outcome: EffectStatus, message: &str) -> Value {
@@ -81,7 +81,14 @@ impl<'a> Gate<'a> {
         let is_no_higher =
             |candidate: &Level| *candidate == level || earlier.iter().any(|(it, _)| it.level == candidate.as_str());
         let level = Level::ALL.into_iter().find(is_no_higher).unwrap_or_default();
-        Ok(Self { store, world, lease, package, level, calls: Mutex::new(Calls { count: earlier.len(), earlier }) })
+        Ok(Self {
+            store,
+            world,
+            lease,
+            package,
+            level,
+            calls: Mutex::new(Calls { count: earlier.iter().filter(|(it, _)| it.action != STATE).count(), earlier }),
+        })
     }
 
     /// Returns what the caller is told. The arguments are checked already, and `is_filtered` if they hold the skill.
@@ -94,8 +101,11 @@ impl<'a> Gate<'a> {
             target: host,
             shown,
             arguments: arguments.clone(),
-            is_filtered,
+            barred_by: is_filtered.then_some("filter"),
         };
+        if calls.count > MAX_CALLS && calls.earlier.iter().all(|(effect, _)| effect.action != *name) {
+            return Ok(told(EffectStatus::Denied, "It was not allowed. Do not ask again."));
+        }
         let effect = self.decided(&mut calls, call).await?;
         // What was approved is what is sent, though a run that is repeated may word it otherwise.
         let approved = effect.request(self.store)?.1;
@@ -117,18 +127,20 @@ impl<'a> Gate<'a> {
         &self,
         before: &BTreeMap<String, Vec<u8>>,
         after: &BTreeMap<String, Vec<u8>>,
+        shows_names: bool,
     ) -> Result<Vec<StateChange>> {
         let (mut calls, mut changes) = (self.calls.lock().await, Vec::new());
         for (path, old) in before.iter().filter(|(path, old)| after.get(*path) != Some(old)) {
             let verb = if after.contains_key(path) { "overwrite" } else { "delete" };
-            let arguments = json!({"change": verb, "path": path});
+            let name = if shows_names { path } else { &format!("[withheld {}]", self.store.state_digest(path, None)?) };
+            let arguments = json!({"change": verb, "path": name});
             let call = Call {
                 action: STATE,
                 capability: Capability::Overwrite,
                 target: STATE,
                 shown: verb.to_owned(),
                 arguments,
-                is_filtered: false,
+                barred_by: None,
             };
             let effect = self.decided(&mut calls, call).await?;
             if effect.status != EffectStatus::Approved {
@@ -151,7 +163,7 @@ impl<'a> Gate<'a> {
         Ok(changes)
     }
 
-    async fn decided(&self, calls: &mut Calls, call: Call<'_>) -> Result<Effect> {
+    async fn decided(&self, calls: &mut Calls, mut call: Call<'_>) -> Result<Effect> {
         let (store, rules) = (self.store, StoredRules::read(self.store).await?);
         let of_action = || calls.earlier.iter().enumerate().filter(|(_, (effect, _))| effect.action == call.action);
         // A time or a random id in the arguments must not make it a second call.
@@ -160,12 +172,15 @@ impl<'a> Gate<'a> {
             .or(of_action().find(|_| call.action != STATE));
         let mut effect = match same.map(|(place, _)| place) {
             Some(place) => calls.earlier.remove(place).0,
-            None if calls.count >= MAX_EFFECTS => return Err(GateError::TooMany),
             None => {
+                if call.action != STATE {
+                    calls.count += 1;
+                    call.barred_by = (calls.count > MAX_CALLS).then_some("limit").or(call.barred_by);
+                }
                 let Call { action, capability, target, shown, arguments, .. } = &call;
                 let (capability, level, timeout_seconds) =
                     (capability.as_str(), self.level.as_str(), rules.rules.timeout_seconds.into());
-                calls.count += 1;
+
                 let new = NewEffect { action, capability, target, level, call: shown, arguments, timeout_seconds };
                 store.request_effect(self.lease, new).await?.ok_or(GateError::Suspended)?
             }
@@ -191,7 +206,7 @@ impl<'a> Gate<'a> {
     ) -> Result<Option<(bool, &'static str)>> {
         let is_declared = self.level >= Level::Declared && self.package.trust.capabilities.contains(&call.capability);
         Ok(match stored.rules.broker {
-            _ if call.is_filtered => Some((false, "filter")),
+            _ if let Some(by) = call.barred_by => Some((false, by)),
             _ if self.store.now() > effect.deadline => Some((false, "timeout")),
             _ if is_declared => Some((true, "level")),
             Broker::Deny => Some((false, "broker")),
@@ -263,7 +278,12 @@ impl<'a> Gate<'a> {
                 told(EffectStatus::Unknown, "No answer came, so it may or may not have happened. Do not repeat it."),
             ),
             Outcome::Answered { status: code, body } => {
-                let status = if (200..300).contains(&code) { EffectStatus::Executed } else { EffectStatus::Failed };
+                let status = match code {
+                    200..300 | 303 => EffectStatus::Executed,
+                    // Servers send it both for "done" and for "not here".
+                    302 => EffectStatus::Unknown,
+                    _ => EffectStatus::Failed,
+                };
                 (status, json!({"outcome": status, "status": code, "body": without_secrets(&body, secrets)}))
             }
         };

@@ -38,7 +38,7 @@ pub async fn admit(
         refused => return Ok(refused),
     };
     if claim == Level::Formal {
-        warnings.push("A claim of `formal` counts as `declared` at most, as the gateway checks no proofs.".to_owned());
+        warnings.push("A claim of `formal` counts as one of `declared`, as the gateway checks no proofs.".to_owned());
     }
     let Some(signed) = signed else {
         warnings.extend(

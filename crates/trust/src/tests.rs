@@ -167,7 +167,7 @@ async fn seeded_run(site: &Site, package: &Package, seed: u64, fault: Option<Fau
     }
     let state = StateCommit {
         folder_id: skill.id.clone(),
-        changes: gate.change_state(&before, &after).await.unwrap(),
+        changes: gate.change_state(&before, &after, true).await.unwrap(),
         limits: (9, 999),
     };
     assert!(store.finish_task(&lease, &Ending { state: Some(state), ..Ending::default() }).await.unwrap());
@@ -267,4 +267,19 @@ fn a_reply_that_quotes_a_secret_loses_it() {
     let scrubbed = |body: &str| gate::without_secrets(body.as_bytes(), &["a/b\"c d".to_owned()]);
     assert_eq!(scrubbed(r#"{"sent": "Bearer a\/b\u0022c d"}"#), json!({"sent": "Bearer [secret]"}));
     assert_eq!(scrubbed("No such key: a%2Fb%22c%20d"), "No such key: [secret]");
+}
+
+#[tokio::test]
+async fn calls_past_the_limit_are_denied_with_one_record_and_the_task_goes_on() {
+    let (site, package, world) =
+        (Site::new().await, package("trust.capabilities = ['publish']", &[]), StandIns::default());
+    let lease = site.task().await;
+    for _attempt in 0..2 {
+        let gate = Gate::open(&site.store, &world, &lease, &package, Level::Declared).await.unwrap();
+        for id in 1..=205 {
+            let reply = gate.act(package.action("post").unwrap(), &json!({"id": id}), false).await.unwrap();
+            assert_eq!(reply["outcome"], if id <= 200 { "executed" } else { "denied" });
+        }
+    }
+    assert_eq!((world.take_requests().len(), site.store.task_effects(&lease.id).await.unwrap().len()), (200, 201));
 }

@@ -39,8 +39,10 @@ pub(crate) struct EffectView {
     pub call: String,
     pub arguments: Value,
     pub status: EffectStatus,
-    /// `operator`, an approver's id, `level`, `policy`, `broker`, `webhook`, `filter` or `timeout`.
+    /// `operator`, an approver's id, `level`, `policy`, `broker`, `webhook`, `filter`, `limit` or `timeout`.
     pub decided_by: Option<String>,
+    /// What came of it, once it was tried.
+    detail: Option<String>,
     pub created_at: i64,
     /// When it is denied, if it is still pending.
     pub expires_at: i64,
@@ -88,6 +90,7 @@ async fn view(app: &App, effect: Effect) -> Result<EffectView> {
         arguments,
         status: effect.status,
         decided_by: effect.decided_by,
+        detail: effect.detail,
         created_at: effect.created_at,
         expires_at: effect.deadline,
     })

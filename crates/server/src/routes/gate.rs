@@ -3,9 +3,8 @@
 use axum::extract::State;
 use axum::{Extension, Json};
 use serde::Serialize;
-use skillkeep_package::Capability;
 use skillkeep_store::Endpoint;
-use skillkeep_trust::{Broker, GateRules, StoredRules};
+use skillkeep_trust::{Broker, GateRules, Standing, StoredRules};
 use utoipa::ToSchema;
 
 use crate::app::{App, AppState};
@@ -76,14 +75,26 @@ async fn check(app: &App, rules: &GateRules, earlier: &GateRules) -> Result<()> 
             return Err(invalid("approvers", format!("No tenant has the id {:.80?}.", approver.tenant_id)));
         }
     }
-    if let Some(odd) =
-        rules.standing.iter().find(|it| serde_json::from_value::<Capability>(it.capability.clone().into()).is_err())
-    {
-        return Err(invalid("standing", format!("There is no capability {:.80?}.", odd.capability)));
-    }
     for id in rules.skill_ids().difference(&earlier.skill_ids()) {
         if app.store().skill(id).await?.is_none() {
             return Err(invalid("skill_id", format!("No skill has the id {id:.80?}.")));
+        }
+    }
+    for standing in rules.standing.iter().filter(|it| !earlier.standing.contains(it)) {
+        let (skill, mut known) = (app.store().skill(&standing.skill_id).await?, Vec::new());
+        for number in skill.iter().flat_map(|skill| [skill.default_version, skill.latest_version]) {
+            known.extend(Standing::for_all_of(
+                &standing.skill_id,
+                &*app.tasks.package(&standing.skill_id, number).await?,
+            ));
+        }
+        if !known.contains(standing) {
+            let Standing { action, capability, target, .. } = standing;
+            let what = format!("action {action:.80?} with the capability {capability:.80?} and the host {target:.80?}");
+            return Err(invalid(
+                "standing",
+                format!("Neither the default nor the latest version of that skill has an {what}."),
+            ));
         }
     }
     Ok(())

@@ -15,6 +15,7 @@ const EFFECT: Columns<'_> = &[
     ("target", "/target"),
     ("status", "/status"),
     ("decided by", "/decided_by"),
+    ("detail", "/detail"),
     ("skill", "/skill"),
     ("version", "/version"),
     ("level", "/verification"),
@@ -73,5 +74,5 @@ fn shown(mut effect: Value, output: Output) -> Value {
 
 pub(super) async fn effects(skill: &str, client: &Client, output: Output) -> Result<()> {
     let effects = client.newest(&["skills", skill, "effects"], SHOWN).await?;
-    output.list(&effects, &EFFECT[..6], "It has asked for nothing irreversible.")
+    output.list(&effects, &EFFECT[..7], "It has asked for nothing irreversible.")
 }

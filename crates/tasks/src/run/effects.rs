@@ -52,6 +52,10 @@ impl Footing {
             recall: recall.map(|it| Recall::decrypt(&store.keyring, &lease.id, &it)).transpose()?.unwrap_or_default(),
             steps_sent: store.steps_sent(&lease.id).await? as usize,
         };
+        // A run that clashed over state is run again, but what it had sent could not be taken back.
+        if package.has_state && !package.actions.is_empty() && !store.hold_state(lease, &footing.folder_id).await? {
+            return Err(Problem::interrupted());
+        }
         if package.has_state {
             // Before the run too, or its own writes could cover the traces.
             if !footing.reconcile(gateway, lease, package).await? {
@@ -92,7 +96,6 @@ impl Footing {
 fn stopped(error: GateError) -> RunError {
     match error {
         GateError::Suspended => RunError::Suspended,
-        GateError::TooMany => RunError::Limit("actions"),
         GateError::Denied => RunError::Denied,
         GateError::Store(error) => error.into(),
     }
@@ -114,14 +117,24 @@ impl<'a> Passage<'a> {
         if is_kept { Ok(()) } else { Err(RunError::Suspended) }
     }
 
+    async fn lets_out(&self, value: Value) -> std::result::Result<bool, RunError> {
+        let told = &mut *self.told.lock().await;
+        let may_leave =
+            filtered_by(|job| &job.action_filter, self.gateway, self.job, told, move |pass| pass.lets_out(&value));
+        Ok(may_leave.await.map_err(|problem| as_store_error(&problem))?)
+    }
+
     /// For a run that has succeeded. `None` if it changed nothing.
     pub(super) async fn state_to_commit(&self) -> std::result::Result<Option<StateCommit>, RunError> {
         let left = std::mem::take(&mut *self.state.lock().unwrap_or_else(PoisonError::into_inner));
         if left == self.footing.state {
             return Ok(None);
         }
+        // Approvers read the names, and one of them may be a customer.
+        let changed = self.footing.state.iter().filter(|(path, old)| left.get(*path) != Some(old));
+        let shows_names = self.lets_out(changed.map(|(path, _)| path.as_str()).collect()).await?;
         self.keep_recall().await?;
-        let changes = self.gate.change_state(&self.footing.state, &left).await.map_err(stopped)?;
+        let changes = self.gate.change_state(&self.footing.state, &left, shows_names).await.map_err(stopped)?;
         Ok(Some(StateCommit {
             folder_id: self.footing.folder_id.clone(),
             changes,
@@ -137,15 +150,7 @@ impl Outside for Passage<'_> {
         arguments: &'a Value,
     ) -> BoxFuture<'a, std::result::Result<Value, RunError>> {
         Box::pin(async move {
-            let (owned, mut told) = (arguments.clone(), self.told.lock().await);
-            let may_leave = filtered_by(
-                |job| &job.action_filter,
-                self.gateway,
-                self.job,
-                &mut told,
-                move |pass| pass.lets_out(&owned),
-            );
-            let may_leave = may_leave.await.map_err(|problem| as_store_error(&problem))?;
+            let may_leave = self.lets_out(arguments.clone()).await?;
             self.keep_recall().await?;
             self.gate.act(action, arguments, !may_leave).await.map_err(stopped)
         })

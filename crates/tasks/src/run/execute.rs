@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use skillkeep_agent::{Agent, Assignment, Briefing, RunError, call_operation};
+use skillkeep_agent::{Agent, Assignment, Briefing, Recall, RunError, call_operation};
 use skillkeep_guard::{RawOutput, RawRecord, Twin};
 use skillkeep_store::{StateCommit, StoreError, Tier, Tokens};
 use tokio::sync::mpsc;
@@ -78,10 +78,15 @@ async fn with_state(
 }
 
 async fn rewrite(gateway: &Gateway, job: &Job, input: &str) -> Result<String> {
-    let mut spent = Tokens::default();
+    let (mut spent, recall) = (Tokens::default(), job.footing.as_ref().map(|footing| &footing.recall));
+    if let Some(earlier) = recall.and_then(Recall::rewritten_task) {
+        return Ok(earlier);
+    }
     let rewritten = gateway.require_model()?.rewrite(input, &mut spent).await;
     gateway.store.meter(&job.lease.id, spent, false).await?;
-    rewritten.ok_or_else(Problem::model_failed)
+    let rewritten = rewritten.ok_or_else(Problem::model_failed)?;
+    recall.inspect(|recall| recall.keep_rewritten_task(&rewritten));
+    Ok(rewritten)
 }
 
 /// A twin that cannot finish is a result worth seeing, so only a failure of the gateway itself fails the task.

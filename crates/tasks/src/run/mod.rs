@@ -48,6 +48,8 @@ impl Job {
     /// After its ending is stored.
     pub(crate) async fn reconcile(&self, gateway: &Gateway) -> Result<()> {
         let Some(footing) = &self.footing else { return Ok(()) };
+        // Another may have been waiting for its state folder.
+        gateway.note_queued();
         footing.reconcile(gateway, &self.lease, &self.hosted.skill.package).await.map(drop)
     }
 
