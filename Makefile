@@ -1,9 +1,11 @@
-.PHONY: demo test lint bench bench-guard bench-workpath bench-console train fuzz local-model setup clients
+.PHONY: demo test test-postgres lint check-deploy package faults bench bench-soak bench-waiting bench-call bench-guard bench-workpath bench-console train fuzz local-model setup clients
 
 export PATH := $(PATH):$(HOME)/.cargo/bin
 LINTERS := target/linters
 LEARNER := target/learner
 CLIENTS := target/clients
+PEERS := target/peers
+LOAD := cargo bench --locked --workspace --bench load --
 
 demo: setup
 	cargo run --locked -- demo
@@ -11,14 +13,40 @@ demo: setup
 test: setup clients
 	cargo test --locked --workspace
 
+# The gateway's tests again, on PostgreSQL and an S3-compatible server.
+test-postgres: setup clients
+	scripts/with-services.sh cargo test --locked --workspace --test gateway
+
 lint: setup $(LINTERS)/bin/mypy
 	cargo fmt --check
 	cargo clippy --locked --all-targets -- -D warnings
+	scripts/check-dependencies.sh
 	$(LINTERS)/bin/ruff check --no-cache .
 	$(LINTERS)/bin/ruff format --no-cache --check .
 	$(LINTERS)/bin/mypy --strict --cache-dir target/mypy crates examples fuzz
 
-bench: setup
+check-deploy: setup
+	scripts/check-deploy.sh
+
+package: setup
+	cargo build --locked --release
+	scripts/package.sh target/release/skillkeep target/packages
+
+faults: setup
+	scripts/faults.sh
+
+bench: setup $(PEERS)/bin/litellm
+	@scripts/setup.sh load
+	$(LOAD) peers $(abspath $(PEERS))/bin
+
+bench-soak: setup
+	@scripts/setup.sh load
+	$(LOAD) soak
+
+bench-waiting: setup
+	ulimit -n 8192 && $(LOAD) waiting
+
+bench-call: setup
 	cargo bench --locked --package skillkeep --bench overhead
 
 # DATA is a folder of labelled requests and honest replies: see docs/benchmarks.md.
@@ -59,6 +87,10 @@ $(CLIENTS)/requirements.txt: tests/clients/requirements.txt
 $(LINTERS)/bin/mypy:
 	python3 -m venv $(LINTERS)
 	$(LINTERS)/bin/pip install --quiet mypy==2.5.0 ruff==0.17.8
+
+$(PEERS)/bin/litellm:
+	python3 -m venv $(PEERS)
+	$(PEERS)/bin/pip install --quiet tensorzero==2026.6.0 'litellm[proxy]==1.108.22'
 
 $(LEARNER)/bin/f2py:
 	python3 -m venv $(LEARNER)

@@ -37,3 +37,9 @@ if [ "${1:-}" = browser ] && ! has chromium && ! has google-chrome; then
         target/clients/bin/playwright install --with-deps --only-shell chromium
     fi
 fi
+
+if [ "${1:-}" = load ] && ! { has wrk && [ -x /usr/sbin/nginx ]; }; then
+    has apt-get || fail "Install wrk and nginx. Then run this again."
+    as_root apt-get update -qq
+    as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends nginx-light wrk
+fi

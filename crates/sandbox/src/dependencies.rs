@@ -29,7 +29,11 @@ pub(crate) async fn install(requirements: &[String], python_version: Option<&str
         .current_dir(&folder)
         // pip keeps the operator's index and proxy settings, and gets none of our keys.
         .env_clear()
-        .envs(std::env::vars_os().filter(|(name, _)| !name.to_string_lossy().starts_with("SKILLKEEP_")))
+        .envs(
+            std::env::vars_os().filter(|(name, _)| {
+                ["SKILLKEEP_", "AWS_"].iter().all(|ours| !name.to_string_lossy().starts_with(ours))
+            }),
+        )
         .stdin(Stdio::null())
         .kill_on_drop(true);
     let unfit = |reason: &str| SandboxError::Unfit(format!("The Python dependencies cannot be installed: {reason}."));
