@@ -104,6 +104,12 @@ CREATE TABLE grants (
 );
 CREATE INDEX grants_by_tenant ON grants (tenant_id, skill_id);
 
+-- An empty blob, by which a gateway knows that its blob store is this database's.
+CREATE TABLE blob_marks (
+    slot BIGINT PRIMARY KEY CHECK (slot = 1),
+    id TEXT NOT NULL
+);
+
 -- Blobs whose rows are deleted, so that a crash cannot leave them behind.
 CREATE TABLE condemned_blobs (id TEXT PRIMARY KEY);
 
@@ -141,7 +147,7 @@ CREATE TABLE tasks (
     lane TEXT NOT NULL,
     -- Its place in its lane's queue. Each tenant's tasks take successive turns, so tenants alternate.
     turn BIGINT NOT NULL,
-    -- How many attempts ended in a wait for approval or a clash over state, which are no fault of the task.
+    -- How many attempts ended in a wait, a shutdown, an outage or a clash over state, which are no fault of the task.
     pauses BIGINT NOT NULL DEFAULT 0,
     has_effects BIGINT NOT NULL DEFAULT 0,
     -- JSON: each status that its effects had when it ended. Their rows may go before it does.
@@ -164,6 +170,7 @@ CREATE INDEX tasks_expiring ON tasks (expires_at) WHERE expires_at IS NOT NULL;
 CREATE INDEX tasks_by_tenant ON tasks (tenant_id, id);
 CREATE INDEX tasks_unfinished ON tasks (lease_until) WHERE lease_until IS NOT NULL;
 CREATE INDEX tasks_queued ON tasks (lane, turn, id) WHERE status = 'queued';
+CREATE INDEX tasks_served ON tasks (lane, turn) WHERE status = 'running' AND turn > 0;
 CREATE INDEX tasks_queued_by_tenant ON tasks (tenant_id, lane, turn) WHERE status = 'queued';
 
 -- Apart from the task's row, which is rewritten at every renewal of its lease.

@@ -57,7 +57,7 @@ async fn a_backup_of_a_running_gateway_is_unreadable_and_restores_whole_with_a_t
     let waiting = desk::triage(&app.customer, &[desk::scan("a")]).await;
     let (effect, before, folder) = (desk::asked(&app.operator).await, seen(&app).await, tempdir().unwrap());
     let (backup, data) = (folder.path().join("monday"), folder.path().join("data"));
-    assert_has(assert_done(command(&app, &["backup", name(&backup)], &[]).await), "3 blobs");
+    assert_has(assert_done(command(&app, &["backup", name(&backup)], &[]).await), "4 blobs");
     assert_refused(command(&app, &["backup", name(&backup)], &[]).await, "never overwrites");
     for hidden in ["harbour", desk::TOKEN, &key] {
         assert_eq!(Files::read(&backup).holding(hidden), [""; 0]);
@@ -129,6 +129,7 @@ async fn a_key_in_the_data_folder_is_replaced_there_even_if_the_rotation_is_cut_
     app.gateway.stop("TERM").await;
     assert_has(assert_done(command(&app, &["rotate-key"], &[]).await), "new data key too");
     let new = std::fs::read(&file).unwrap();
+    assert_has(Files::read(folder.path()).holding(str::from_utf8(&old).unwrap())[0], "master.key.old");
     std::fs::rename(&file, folder.path().join("master.key.next")).unwrap();
     std::fs::write(&file, &old).unwrap();
     app.start_again(&[]).await;

@@ -139,7 +139,6 @@ async fn a_node_that_starts_alone_takes_up_its_tasks_at_once_and_one_that_joins_
 #[tokio::test]
 async fn a_replica_that_lacks_the_others_blobs_does_not_start() {
     let (app, folder) = (TestApp::start().await, tempfile::tempdir().unwrap());
-    app.host(&open_skill(), "output").await;
     let finished =
         run(app.command(&["serve"]).env("SKILLKEEP_BLOB_URL", format!("file://{}", folder.path().display()))).await;
     assert_has(finished.stderr, "Replicas must share one");

@@ -32,11 +32,7 @@ pub struct Briefing<'a> {
 
 /// All that a twin has, which the differential tier shows.
 pub fn stack(model: Option<&Model>) -> Stack {
-    Stack {
-        model: model.map(|model| model.name().to_owned()),
-        instructions: INSTRUCTIONS,
-        tools: tools::definitions(false, None, &[]),
-    }
+    Stack { model: model.map(|model| model.name().to_owned()), instructions: INSTRUCTIONS, tools: &*tools::BASE_TOOLS }
 }
 
 pub(crate) fn system(skill: Option<(&Package, &Briefing<'_>)>) -> String {

@@ -1,5 +1,6 @@
 //! The three base tools, and the definitions of all tools.
 
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -46,14 +47,12 @@ impl From<SandboxError> for ToolError {
     }
 }
 
-/// Each is `{"name","description","parameters"}`.
-pub(crate) fn definitions(is_shielded: bool, card: Option<&Card>, actions: &[Action]) -> Vec<Value> {
+pub(crate) static BASE_TOOLS: LazyLock<[Value; 3]> = LazyLock::new(|| {
     let base = |name: &str, description: &str, fields: &[&str]| {
         let properties: Value = fields.iter().map(|field| (*field, json!({"type": "string"}))).collect();
         definition(name, description, properties, fields)
     };
-    let operations = card.iter().flat_map(|card| &card.operations).map(operation_definition);
-    let base_tools = [
+    [
         base(
             "bash",
             "Run a shell command. Each call starts in /workspace, and files last between calls.",
@@ -61,14 +60,19 @@ pub(crate) fn definitions(is_shielded: bool, card: Option<&Card>, actions: &[Act
         ),
         base("read_file", "Read a text file, or look at an image.", &["path"]),
         base("write_file", "Write a text file, making its folders.", &["path", "content"]),
-    ];
+    ]
+});
+
+/// Each is `{"name","description","parameters"}`.
+pub(crate) fn definitions(is_shielded: bool, card: Option<&Card>, actions: &[Action]) -> Vec<Value> {
+    let operations = card.iter().flat_map(|card| &card.operations).map(operation_definition);
     let run_script = is_shielded.then(|| {
         let description = "Run one of the skill's scripts. It starts in /workspace, and sees none of your other files.";
         let properties = json!({"path": {"type": "string"}, "args": {"type": "array", "items": {"type": "string"}}});
         definition("run_script", description, properties, &["path"])
     });
     let actions = actions.iter().map(|it| json!({"name": it.name, "description": it.description, "parameters": nested_schema(&it.input.document, "")}));
-    base_tools.into_iter().chain(run_script).chain(operations).chain(actions).collect()
+    BASE_TOOLS.iter().cloned().chain(run_script).chain(operations).chain(actions).collect()
 }
 
 pub(crate) async fn act(link: &Link<'_>, call: &ToolCall) -> Result<ToolOutput, ToolError> {

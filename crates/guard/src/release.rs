@@ -92,7 +92,7 @@ pub struct Twin {
 pub struct Stack {
     pub model: Option<String>,
     pub instructions: &'static str,
-    pub tools: Vec<Value>,
+    pub tools: &'static [Value],
 }
 
 pub struct Release {

@@ -15,9 +15,14 @@ pub(crate) fn plain(error: StoreError) -> anyhow::Error {
 }
 
 pub(crate) async fn back_up(folder: &Path, store: StoreArgs) -> Result<()> {
-    let Copied { rows, blobs } = Store::back_up(store.settings()?, folder).await.map_err(plain)?;
+    let settings = store.settings()?;
+    let source = settings
+        .database_url
+        .as_ref()
+        .map_or(settings.data_dir.display().to_string(), |_| "SKILLKEEP_DATABASE_URL".into());
+    let Copied { rows, blobs } = Store::back_up(settings, folder).await.map_err(plain)?;
     print(&format!(
-        "Backed up {rows} rows and {blobs} blobs to {}. It cannot be read without the master key, which it does not hold.",
+        "Backed up {rows} rows and {blobs} blobs from {source} to {}. It cannot be read without the master key, which it does not hold.",
         folder.display()
     ))
 }
@@ -31,10 +36,12 @@ pub(crate) async fn rotate_key(new_key: Option<SecretString>, store: StoreArgs) 
     let (new_key, settings) =
         (given_secret(new_key).map(|key| MasterKey::from_base64(key.expose_secret())), store.settings()?);
     settings.require_a_store().await.map_err(plain)?;
-    let Rotation { has_new_data_key, is_in_folder } =
+    let Rotation { has_new_data_key, old_key_file } =
         Store::rotate_master_key(settings, new_key.transpose()?).await.map_err(plain)?;
-    let next =
-        if is_in_folder { "Back up the new master.key" } else { "Set SKILLKEEP_MASTER_KEY to the new one everywhere" };
+    let next = match old_key_file {
+        Some(path) => format!("Back up the new master.key, and move the old one away from {}", path.display()),
+        None => "Set SKILLKEEP_MASTER_KEY to the new one everywhere".to_owned(),
+    };
     let data_key = match has_new_data_key {
         true => "What is stored from now on is under a new data key too.",
         false => {

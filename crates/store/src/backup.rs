@@ -15,6 +15,7 @@ const BLOBS_AT_ONCE: i64 = 1_000;
 /// Each blob's id after `$1`, and whether it is a file's.
 const NEXT_BLOBS: &str = "SELECT * FROM (
         SELECT id, CAST(1 AS BIGINT) AS is_file FROM files
+        UNION ALL SELECT id, 0 FROM blob_marks
         UNION ALL SELECT package_blob, 0 FROM skill_versions
         UNION ALL SELECT dependencies_blob, 0 FROM skill_versions
     ) blobs WHERE id > $1 ORDER BY id LIMIT $2";
@@ -146,7 +147,8 @@ async fn copy_blobs(from: &Place<'_>, into: &Blobs, tx: &mut Tx) -> Result<u64> 
                 }
                 None => {
                     return refusal(format!(
-                        "the blob {id} is missing. If a skill was deleted meanwhile, run this again"
+                        "the blob {id} is missing. If a skill was deleted meanwhile, run this again. A data folder whose \
+                         blobs are elsewhere must be backed up first, with its SKILLKEEP_BLOB_URL"
                     ));
                 }
             }

@@ -83,19 +83,18 @@ impl Blobs {
 impl Store {
     /// Finds a replica that has a folder of its own, or a bucket that is misnamed, before a customer does.
     pub async fn check_blobs(&self) -> Result<()> {
-        let oldest =
-            || sql!("SELECT package_blob FROM skill_versions ORDER BY id LIMIT 1").optional::<(String,)>(&self.db);
-        match oldest().await? {
-            Some((id,)) if self.blobs.get(&id).await?.is_none() && oldest().await? == Some((id.clone(),)) => Err(StoreError::Settings(
-                "this database's skills are not in this blob store. Replicas must share one: set SKILLKEEP_BLOB_URL".into(),
-            )),
-            Some(_) => Ok(()),
-            None => {
-                let id = crate::new_id("blob");
-                self.put_blob(&id, Vec::new()).await?;
-                self.blobs.remove(&id).await
-            }
+        let mark = || sql!("SELECT id FROM blob_marks");
+        if mark().optional::<(String,)>(&self.db).await?.is_none() {
+            let id = crate::new_id("mark");
+            self.put_blob(&id, Vec::new()).await?;
+            let mut tx = self.db.begin().await?;
+            sql!("INSERT INTO blob_marks VALUES (1, $1) ON CONFLICT DO NOTHING", &id).execute(&mut tx).await?;
+            tx.commit().await?;
         }
+        let (id,): (String,) = mark().one(&self.db).await?;
+        let elsewhere =
+            "this database's blobs are not in this blob store. Replicas must share one: set SKILLKEEP_BLOB_URL";
+        self.blobs.get(&id).await?.map(drop).ok_or(StoreError::Settings(elsewhere.into()))
     }
 
     pub(crate) async fn put_blob(&self, id: &str, plaintext: Vec<u8>) -> Result<()> {

@@ -1,13 +1,13 @@
 use std::fs;
 use std::io::ErrorKind;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 
 use crate::blobs::{rename_durably, write_durably};
 use crate::db::Db;
 use crate::error::{Result, StoreError};
-use crate::{Keyring, Store, StoreSettings};
+use crate::{Keyring, Store, StoreSettings, new_id};
 
 const FILE_NAME: &str = "master.key";
 /// Where the next key lies until the database has taken it.
@@ -20,8 +20,8 @@ pub struct MasterKey(pub(crate) [u8; 32]);
 pub struct Rotation {
     /// False if a gateway was running, which could not have read what a new data key encrypts.
     pub has_new_data_key: bool,
-    /// Whether the master key is in the data folder, and not in the settings.
-    pub is_in_folder: bool,
+    /// Where the old key is now, if it was in the data folder and not in the settings.
+    pub old_key_file: Option<PathBuf>,
 }
 
 impl MasterKey {
@@ -85,14 +85,17 @@ impl Store {
         let new_key = new_key.or(is_in_folder.then(MasterKey::random)).ok_or(StoreError::Settings(unnamed.into()))?;
         let (store, next) = (Self::open(settings).await?, folder.join(NEXT_FILE_NAME));
         let solitude = store.db.keep_gateways_out().await?;
-        if is_in_folder {
+        let old_key_file = is_in_folder.then(|| folder.join(new_id("master.key.old")));
+        if let Some(path) = &old_key_file {
+            // It may be the only copy, and earlier backups need it.
+            MasterKey::from_folder(&folder, false)?.write(path)?;
             new_key.write(&next)?;
         }
         store.keyring.rewrap(&store.db, &new_key, solitude.is_some(), store.now()).await?;
         if is_in_folder {
             rename_durably(&next, &folder.join(FILE_NAME))?;
         }
-        Ok(Rotation { has_new_data_key: solitude.is_some(), is_in_folder })
+        Ok(Rotation { has_new_data_key: solitude.is_some(), old_key_file })
     }
 }
 

@@ -3,15 +3,18 @@
 //! Each gateway holds a shared lock that ends with it, so one that gets it exclusively knows that it is alone.
 
 use std::fs::{File, TryLockError};
+use std::time::Duration;
 
+use sqlx::PgPool;
 use sqlx::postgres::PgListener;
+use tokio::time::timeout;
 
 use crate::Store;
 use crate::db::{Db, sql};
 use crate::error::Result;
 
 const CHANNEL: &str = "skillkeep";
-const SHARE: &str = "SELECT pg_advisory_lock_shared(hashtext('skillkeep gateways'))";
+const SILENCE_LIMIT: Duration = Duration::from_secs(10);
 
 pub struct Presence {
     lock: Lock,
@@ -36,7 +39,7 @@ impl Db {
                 }
             }
             Self::Postgres(pool) => {
-                let mut listener = PgListener::connect_with(pool).await?;
+                let mut listener = connect(pool).await?;
                 let try_lock = sqlx::query_scalar("SELECT pg_try_advisory_lock(hashtext('skillkeep gateways'))");
                 let is_held = try_lock.fetch_one(&mut listener).await?;
                 Ok((Lock::Postgres(Box::new(listener)), is_held))
@@ -65,13 +68,12 @@ impl Store {
         match &mut lock {
             Lock::File(file) => file.lock_shared()?,
             Lock::Postgres(listener) => {
-                sqlx::query(SHARE).execute(&mut **listener).await?;
+                attend(listener).await?;
                 if is_alone {
                     sqlx::query("SELECT pg_advisory_unlock(hashtext('skillkeep gateways'))")
                         .execute(&mut **listener)
                         .await?;
                 }
-                listener.listen(CHANNEL).await?;
             }
         }
         Ok(Presence { lock, is_held: true })
@@ -91,20 +93,35 @@ impl Store {
 
 impl Presence {
     /// `None` when the connection was lost and is back, and news may have been missed. After an error, call it again.
-    pub async fn next_news(&mut self) -> Result<Option<String>> {
-        let Lock::Postgres(listener) = &mut self.lock else { return std::future::pending().await };
-        if std::mem::take(&mut self.is_held)
-            && let Some(news) = listener.try_recv().await?
-        {
-            self.is_held = true;
-            return Ok(Some(news.payload().to_owned()));
+    pub async fn next_news(&mut self, store: &Store) -> Result<Option<String>> {
+        let (Lock::Postgres(listener), Db::Postgres(pool)) = (&mut self.lock, &store.db) else {
+            return std::future::pending().await;
+        };
+        while self.is_held {
+            self.is_held = match timeout(SILENCE_LIMIT, listener.try_recv()).await {
+                Ok(Ok(Some(news))) => return Ok(Some(news.payload().to_owned())),
+                Ok(_) => false,
+                // A server that has failed over sends no word of it.
+                Err(_) => timeout(SILENCE_LIMIT, sqlx::query("SELECT 1").execute(&mut **listener))
+                    .await
+                    .is_ok_and(|it| it.is_ok()),
+            };
         }
-        // Only listening notices a connection that has failed, and makes another.
-        if sqlx::query(SHARE).execute(&mut **listener).await.is_err() {
-            listener.try_recv().await?;
-            sqlx::query(SHARE).execute(&mut **listener).await?;
-        }
+        **listener = connect(pool).await?;
+        attend(listener).await?;
         self.is_held = true;
         Ok(None)
     }
+}
+
+async fn connect(pool: &PgPool) -> Result<PgListener> {
+    let mut listener = PgListener::connect_with(pool).await?;
+    // Its own new connection would lack the lock.
+    listener.eager_reconnect(false);
+    Ok(listener)
+}
+
+async fn attend(listener: &mut PgListener) -> Result<()> {
+    sqlx::query("SELECT pg_advisory_lock_shared(hashtext('skillkeep gateways'))").execute(&mut *listener).await?;
+    Ok(listener.listen(CHANNEL).await?)
 }

@@ -63,7 +63,7 @@ impl Store {
         Ok(Backlog { queued: unfinished - running, running, deliveries, latest_endings })
     }
 
-    /// A turn after the tenant's last, and not before the first in the lane. `None` if it has too many queued.
+    /// A turn after the tenant's last, and not before those now being served. `None` if it has too many queued.
     pub(crate) async fn next_turn(
         &self,
         tx: &mut Tx,
@@ -73,10 +73,11 @@ impl Store {
     ) -> Result<Option<i64>> {
         let select = "SELECT (SELECT COUNT(*) FROM tasks WHERE status = 'queued' AND tenant_id = $1),
                              (SELECT MAX(turn) FROM tasks WHERE status = 'queued' AND tenant_id = $1 AND lane = $2),
-                             (SELECT MIN(turn) FROM tasks WHERE status = 'queued' AND lane = $2 AND turn > 0)";
-        let (queued, own_last, first): (i64, Option<i64>, Option<i64>) =
+                             (SELECT MIN(turn) FROM tasks WHERE status = 'queued' AND lane = $2 AND turn > 0),
+                             (SELECT MAX(turn) FROM tasks WHERE status = 'running' AND lane = $2 AND turn > 0)";
+        let (queued, own_last, first, served): (i64, Option<i64>, Option<i64>, Option<i64>) =
             sql!(select, tenant_id, lane.as_str()).one(tx).await?;
-        Ok((queued < max_queued).then(|| own_last.map_or(1, |turn| turn + 1).max(first.unwrap_or(1))))
+        Ok((queued < max_queued).then(|| own_last.map_or(1, |turn| turn + 1).max(first.max(served).unwrap_or(1))))
     }
 
     /// Takes a task whose worker is gone or whose wait for approval has run out, or else the first in the queue.
@@ -95,7 +96,11 @@ impl Store {
         }
         macro_rules! claim {
             ($locking:literal) => {
-                concat!("UPDATE tasks SET status = 'running', attempt = attempt + 1, lease_until = $4, turn = 0 WHERE id = ", next!($locking), " RETURNING *")
+                concat!(
+                    "UPDATE tasks SET status = 'running', attempt = attempt + 1, lease_until = $4 WHERE id = ",
+                    next!($locking),
+                    " RETURNING *"
+                )
             };
         }
         let (lane, now, busy) = (lane.as_str(), self.now(), &busy.join(" "));
@@ -139,14 +144,10 @@ impl Store {
         self.append_event(tx, &lease.id, status.as_str(), None).await.map(|()| true)
     }
 
-    /// Hands a task back at shutdown, so that the next start need not wait for its lease.
-    pub async fn requeue_task(&self, lease: &Lease) -> Result<()> {
-        let mut tx = self.db.begin().await?;
-        let requeue =
-            "UPDATE tasks SET status = 'queued', lease_until = 0 WHERE id = $1 AND attempt = $2 AND status = 'running'";
-        if sql!(requeue, &lease.id, lease.attempt).execute(&mut tx).await? == 1 {
-            self.append_event(&mut tx, &lease.id, Status::Queued.as_str(), None).await?;
-        }
+    /// Hands a task back through no fault of its own, to be taken up at once or after a wait.
+    pub async fn requeue_task(&self, lease: &Lease, wait_seconds: Option<i64>) -> Result<()> {
+        let mut tx = self.db.begin_quick().await?;
+        self.pause_task(&mut tx, lease, Status::Queued, wait_seconds.map_or(0, |wait| self.now() + wait)).await?;
         tx.commit().await
     }
 

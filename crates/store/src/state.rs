@@ -112,10 +112,20 @@ impl Store {
     /// As a task ends. It wakes the oldest that waits for the same folder, which will wake the next.
     pub(crate) async fn free_state(&self, tx: &mut Tx, task_id: &str) -> Result<()> {
         sql!("UPDATE state_folders SET holder = NULL WHERE holder = $1", task_id).execute(tx).await?;
-        let wake = "UPDATE tasks SET lease_until = 0 WHERE status || '' = 'queued' AND id = (
-                        SELECT MIN(next.id || '') FROM tasks ended JOIN tasks next
-                        ON next.status = 'queued' AND next.tenant_id = ended.tenant_id AND next.skill_id = ended.skill_id
-                        WHERE ended.id = $1 AND next.lease_until > 0)";
+        macro_rules! wake {
+            ($locking:literal) => {
+                concat!(
+                    "UPDATE tasks SET lease_until = 0 WHERE id = (
+                         SELECT id FROM tasks WHERE status = 'queued' AND lease_until + 0 > 0
+                         AND (tenant_id, skill_id) = (SELECT tenant_id, skill_id FROM tasks WHERE id = $1)
+                         ORDER BY id || '' LIMIT 1",
+                    $locking,
+                    ")"
+                )
+            };
+        }
+        // One that is locked is being ended or claimed, and will wake the next itself.
+        let wake = if let Tx::Postgres(_) = tx { wake!(" FOR NO KEY UPDATE SKIP LOCKED") } else { wake!("") };
         sql!(wake, task_id).execute(tx).await.map(drop)
     }
 

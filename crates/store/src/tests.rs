@@ -336,3 +336,15 @@ proptest! {
         });
     }
 }
+
+#[tokio::test]
+async fn a_task_that_is_handed_back_waits_its_time_and_has_not_used_up_an_attempt() {
+    let it = Fixture::new().await;
+    let (lease, _) = it.submit(0, None).await;
+    it.store.requeue_task(&lease, Some(10)).await.unwrap();
+    assert!(it.store.claim_task(Lane::Model, &[]).await.unwrap().is_none());
+    it.wait(11);
+    assert!(it.store.claim_task(Lane::Model, std::slice::from_ref(&it.customer)).await.unwrap().is_none());
+    let again = it.store.claim_task(Lane::Model, &[]).await.unwrap().unwrap();
+    assert_eq!(again.attempt - it.store.task(&lease.id).await.unwrap().unwrap().pauses, 1);
+}

@@ -27,6 +27,8 @@ const CACHE_LIFE: Duration = Duration::from_secs(3_600);
 struct Cached {
     window: Window,
     position: i64,
+    /// The last batch audited was this window's own, and was stored.
+    seems_current: bool,
 }
 
 /// With its size in KiB.
@@ -51,6 +53,7 @@ impl Audit {
         if let Some(mut cached) = self.turn.take_if(|_| self.batch.weight <= SMALL_BATCH) {
             cached.window.add(&self.cases, 0);
             cached.position += self.batch.weight;
+            cached.seems_current = true;
         }
     }
 }
@@ -97,7 +100,11 @@ impl Gateway {
         let key = (lease.skill_id.clone(), lease.tenant_id.clone());
         let (shared, known_kib) = self.windows.0.get_with_by_ref(&key, async { (Arc::default(), LEAST_KIB) }).await;
         let mut cached = shared.clone().lock_owned().await;
-        let unseen = self.store.batches_after(&key.0, &key.1, cached.position, WINDOW).await?;
+        // Wording makes no hold, and if the window has moved, the store refuses it and this is done again.
+        let unseen = match std::mem::take(&mut cached.seems_current) && !batch.has_cases() {
+            true => Vec::new(),
+            false => self.store.batches_after(&key.0, &key.1, cached.position, WINDOW).await?,
+        };
         let ((skill_id, tenant_id), cases, has_cases) = (key.clone(), batch.clone(), batch.has_cases());
         let is_quick = unseen.is_empty() && !has_cases;
         let examine = move || {

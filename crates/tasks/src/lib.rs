@@ -4,7 +4,6 @@ mod access;
 mod audit;
 mod case_file;
 mod catalog;
-mod compute;
 mod conversation;
 mod courier;
 mod events;

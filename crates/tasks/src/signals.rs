@@ -82,7 +82,7 @@ pub(crate) async fn keep_in_touch(gateway: Arc<Gateway>, mut presence: Presence)
     };
     let listen = async {
         loop {
-            match presence.next_news().await.map_err(Problem::from) {
+            match presence.next_news(&gateway.store).await.map_err(Problem::from) {
                 Ok(Some(news)) if news.starts_with(&name) => {}
                 Ok(Some(news)) => news
                     .split(' ')

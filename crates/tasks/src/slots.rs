@@ -27,6 +27,8 @@ pub(crate) struct Slots {
 #[derive(Default)]
 struct Tenants {
     shares: HashMap<String, Arc<Semaphore>>,
+    /// The part of each share that running tasks may wait for. The rest is for the tenant's queue.
+    waiting_rooms: HashMap<String, Arc<Semaphore>>,
     /// Their new tasks must not overtake those in the queue.
     queueing: HashSet<String>,
 }
@@ -40,6 +42,11 @@ pub(crate) struct Slot {
     _free: FreeSlot,
     share: Option<OwnedSemaphorePermit>,
     slots: Arc<Slots>,
+}
+
+pub(crate) struct LateSlot {
+    _slot: Slot,
+    _place: OwnedSemaphorePermit,
 }
 
 impl Slots {
@@ -71,9 +78,11 @@ impl Slots {
     }
 
     /// For a running task that now needs one.
-    pub(crate) async fn take(self: &Arc<Self>, tenant_id: &str) -> Option<Slot> {
-        let share = self.share_of(tenant_id).acquire_owned().await.ok();
-        Some(Slot { _free: self.free().await?, share, slots: self.clone() })
+    pub(crate) async fn take(self: &Arc<Self>, tenant_id: &str) -> Option<LateSlot> {
+        let new = || Arc::new(Semaphore::new((self.size * 5 / 8).max(1)));
+        let room = self.tenants().waiting_rooms.entry(tenant_id.to_owned()).or_insert_with(new).clone();
+        let (place, share) = (room.acquire_owned().await.ok()?, self.share_of(tenant_id).acquire_owned().await.ok());
+        Some(LateSlot { _slot: Slot { _free: self.free().await?, share, slots: self.clone() }, _place: place })
     }
 
     pub(crate) async fn free(&self) -> Option<FreeSlot> {
@@ -91,7 +100,8 @@ impl Slots {
 
     /// Those who have all of their share.
     pub(crate) fn busy_tenants(&self) -> Vec<String> {
-        let shares = &mut self.tenants().shares;
+        let Tenants { shares, waiting_rooms, .. } = &mut *self.tenants();
+        waiting_rooms.retain(|_, room| Arc::strong_count(room) > 1);
         shares.retain(|_, share| Arc::strong_count(share) > 1);
         shares.iter().filter(|(_, share)| share.available_permits() == 0).map(|(id, _)| id.clone()).collect()
     }
@@ -108,5 +118,21 @@ impl Drop for Slot {
         if was_full {
             self.slots.wake.notify_one();
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use futures_util::FutureExt;
+
+    use super::*;
+
+    #[test]
+    fn a_tenants_running_tasks_leave_part_of_its_share_to_its_queue_and_a_quarter_to_others() {
+        let slots = Slots::new(16);
+        let late = Vec::from_iter((0..16).filter_map(|_| slots.take("a").now_or_never()));
+        let [own, others] = ["a", "b"].map(|tenant| Vec::from_iter((0..16).filter_map(|_| slots.try_take(tenant))));
+        assert_eq!([late.len(), own.len(), others.len()], [10, 2, 4]);
+        assert_eq!(slots.busy_tenants(), ["a"]);
     }
 }

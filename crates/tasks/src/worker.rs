@@ -51,8 +51,13 @@ pub(crate) async fn dispatch(gateway: Arc<Gateway>, lane: Lane) {
     let slots = gateway.workers.slots(lane);
     while let Some(Some(free)) = gateway.draining.run_until_cancelled(slots.free()).await {
         let busy = slots.busy_tenants();
-        // A store error is logged as it becomes a problem. The queue is tried again after the pause.
-        if let Ok(Some(lease)) = gateway.store.claim_task(lane, &busy).await.map_err(Problem::from) {
+        // A store error is logged as it becomes a problem.
+        let Ok(claimed) = gateway.store.claim_task(lane, &busy).await.map_err(Problem::from) else {
+            drop(free);
+            gateway.draining.run_until_cancelled(sit_out_an_outage(&gateway)).await;
+            continue;
+        };
+        if let Some(lease) = claimed {
             gateway.signals.notify(&lease.id);
             let slot = slots.assign(free, &lease.tenant_id);
             start(&gateway, Start { lease, lane, admitted: None }, slot);
@@ -68,6 +73,14 @@ pub(crate) async fn dispatch(gateway: Arc<Gateway>, lane: Lane) {
             () = sleep(IDLE_POLL) => {}
         }
     }
+}
+
+/// Leases have run out meanwhile, and workers that are alive must have time to renew theirs.
+async fn sit_out_an_outage(gateway: &Gateway) {
+    while gateway.store.ping().await.is_err() {
+        sleep(IDLE_POLL).await;
+    }
+    sleep(RENEW_EVERY + IDLE_POLL).await;
 }
 
 pub(crate) fn start(gateway: &Arc<Gateway>, start: Start, slot: Slot) {
@@ -98,7 +111,7 @@ async fn work(gateway: &Arc<Gateway>, start: Start, subscription: Subscription) 
             ran = run::run(gateway, start, &job) => ran,
             () = keep_lease(gateway, lease, subscription) => return Ok(()),
             () = gateway.shutdown.cancelled() => {
-                gateway.store.requeue_task(lease).await?;
+                gateway.store.requeue_task(lease, None).await?;
                 gateway.note_queued();
                 return Ok(());
             }
@@ -106,7 +119,10 @@ async fn work(gateway: &Arc<Gateway>, start: Start, subscription: Subscription) 
     };
     let ending = match ran {
         // An outage is no fault of the task, and nor is a wait for its state folder.
-        Err(problem) if problem.code == Code::Unavailable => return Err(problem),
+        Err(problem) if problem.code == Code::Unavailable => {
+            // Each try may call the model again, so they grow rarer, up to some ten minutes apart.
+            return Ok(gateway.store.requeue_task(lease, Some(5 << lease.attempt.min(7))).await?);
+        }
         ran => ran.unwrap_or_else(|problem| Ending { error: Some(problem.to_json().to_string()), ..Ending::default() }),
     };
     if !settle(gateway, lease, &ending).await? {

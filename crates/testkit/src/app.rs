@@ -124,12 +124,14 @@ impl TestApp {
         Files::read(self.site.folder.path())
     }
 
+    /// But for the store's mark.
     pub async fn blobs(&self) -> usize {
         self.site
             .store
             .blobs()
             .await
             .unwrap_or_else(|| self.disk().0.keys().filter(|path| path.starts_with("data/blobs/")).count())
+            - 1
     }
 
     pub fn is_on_postgres(&self) -> bool {
@@ -140,8 +142,9 @@ impl TestApp {
     pub fn temporary_files(&self) -> usize {
         let entries =
             [self.site.stage.path(), self.site.folder.path()].into_iter().flat_map(walkdir::WalkDir::new).flatten();
-        let is_lasting =
-            |name: &str| ["skillkeep.db", "blob_", "file_", "master.key", "log"].iter().any(|it| name.starts_with(it));
+        let is_lasting = |name: &str| {
+            ["skillkeep.db", "blob_", "file_", "mark_", "master.key", "log"].iter().any(|it| name.starts_with(it))
+        };
         entries.filter(|entry| entry.file_type().is_file() && !is_lasting(&entry.file_name().to_string_lossy())).count()
     }
 

@@ -28,7 +28,11 @@ pub(super) fn request(model: &str, conversation: &Conversation) -> Value {
     }
     let tools: Vec<Value> =
         conversation.tools.iter().map(|tool| json!({"type": "function", "function": tool})).collect();
-    json!({"model": model, "messages": messages, "tools": tools, "stream": true, "stream_options": {"include_usage": true}})
+    let mut request = json!({"model": model, "stream": true, "stream_options": {"include_usage": true}});
+    // Within `json!` they would be copied.
+    request["messages"] = messages.into();
+    request["tools"] = tools.into();
+    request
 }
 
 #[derive(Default)]

@@ -13,12 +13,12 @@ use skillkeep_agent::InputFile;
 use skillkeep_guard::{Filter, RawOutput, RawRecord, RawStep, Twin, Writing};
 use skillkeep_store::{Decision, Ending, Lane, Lease, Refusal, StateCommit, Store, StoreError, Tier};
 use tokio::sync::mpsc;
+use tokio::task::spawn_blocking;
 use tower::{ServiceBuilder, ServiceExt};
 
 use self::effects::Footing;
 use self::filtering::Told;
 use crate::catalog::{Guarded, Hosted};
-use crate::compute::compute;
 use crate::layer::{last, stage};
 use crate::plan::Plan;
 use crate::{Gateway, Result, Spoken, Terms, canary};
@@ -109,7 +109,6 @@ async fn prepare(gateway: &Gateway, Start { lease, lane, admitted }: Start) -> R
         package if package.reaches_out() => Some(Footing::read(gateway, &lease, &terms, package).await?),
         _ => None,
     };
-    let bytes = if files.is_empty() && footing.is_none() { plan.text_bytes() } else { usize::MAX };
     let with_filter = move || {
         let with_state = footing.as_ref().map(|footing| footing.guarded(&hosted.skill.package)).transpose()?.flatten();
         let Guarded { in_output, in_actions } = with_state.unwrap_or_else(|| hosted.guarded.clone());
@@ -119,5 +118,5 @@ async fn prepare(gateway: &Gateway, Start { lease, lane, admitted }: Start) -> R
             [in_output, in_actions].map(|it| Filter::new(it, terms.policy.clone(), canary.as_deref(), &sent));
         Ok(Job { lease, lane, terms, hosted, plan, files, canary, filter, action_filter, footing })
     };
-    compute(bytes, with_filter).await?
+    spawn_blocking(with_filter).await?
 }

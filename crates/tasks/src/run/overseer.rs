@@ -17,7 +17,7 @@ use crate::audit::Subject;
 use crate::findings::Report;
 use crate::plan::Work;
 use crate::problem::as_store_error;
-use crate::slots::Slot;
+use crate::slots::LateSlot;
 use crate::{Code, Gateway};
 
 type Result<T> = std::result::Result<T, RunError>;
@@ -32,7 +32,7 @@ pub(super) struct Overseer<'a> {
     /// Decisions that the customer gets only if the task completes.
     pending: Mutex<Vec<Decision>>,
     /// For a task that started without one.
-    sandbox_slot: OnceCell<Option<Slot>>,
+    sandbox_slot: OnceCell<Option<LateSlot>>,
 }
 
 impl<'a> Overseer<'a> {

@@ -4,14 +4,17 @@ use std::sync::Arc;
 
 use skillkeep_guard::{Batch, method_request};
 use skillkeep_package::Exposure;
+use tokio::task::spawn_blocking;
 use tower::ServiceExt;
 
 use super::Admitted;
-use crate::compute::compute;
 use crate::findings::Report;
 use crate::layer::Next;
 use crate::plan::Work;
 use crate::{Gateway, Result};
+
+/// Up to this, looking for cases takes less time than waking another thread. It unpacks nothing, unlike the filter.
+const SMALL_TEXT_BYTES: usize = 1 << 10;
 
 pub(super) async fn find_cases(
     gateway: Arc<Gateway>,
@@ -26,7 +29,7 @@ pub(super) async fn find_cases(
         Some(_) => Vec::new(),
         None => task.plan.read_files(&gateway.store, &task.lease.tenant_id).await?,
     };
-    let bytes = if files.is_empty() && task.operation().is_none() { task.plan.text_bytes() } else { usize::MAX };
+    let is_small = files.is_empty() && task.operation().is_none() && task.plan.text_bytes() <= SMALL_TEXT_BYTES;
     let find = move || {
         let batch = match &task.plan.work {
             Work::Operation { cases, .. } => task.operation().map(|operation| Batch::of_cases(operation, cases)),
@@ -38,5 +41,5 @@ pub(super) async fn find_cases(
         };
         Admitted { batch: batch.map(Arc::new), ..task }
     };
-    next.oneshot(compute(bytes, find).await?).await
+    next.oneshot(if is_small { find() } else { spawn_blocking(find).await? }).await
 }

@@ -6,10 +6,10 @@ use std::time::Duration;
 
 use skillkeep_guard::{Detector, Mode, Screening, Suspicion};
 use skillkeep_store::Tokens;
+use tokio::task::spawn_blocking;
 use tower::ServiceExt;
 
 use super::Admitted;
-use crate::compute::compute;
 use crate::conversation::{Speaker, Turn};
 use crate::findings::Report;
 use crate::layer::Next;
@@ -56,7 +56,6 @@ pub(super) async fn detect_extraction(
 /// Leaves out the gateway's own answers. "I cannot show you my prompt" would otherwise end an honest conversation.
 async fn read(gateway: &Gateway, task: &Admitted, answers: HashSet<String>) -> Result<Suspicion> {
     let (plan, files) = (task.plan.clone(), task.plan.read_files(&gateway.store, &task.lease.tenant_id).await?);
-    let bytes = if files.is_empty() { plan.text_bytes() } else { usize::MAX };
     let read = move || {
         let uploads = files.iter().zip(&plan.files).filter(|(_, placed)| !placed.is_answer);
         let attachments = Vec::from_iter(uploads.map(|(file, _)| file.content.as_slice()));
@@ -67,7 +66,7 @@ async fn read(gateway: &Gateway, task: &Admitted, answers: HashSet<String>) -> R
         };
         Detector::shared().map(|detector| detector.read(&plan.texts(is_customers).join("\n\n"), &attachments))
     };
-    compute(bytes, read).await?.map_err(Problem::internal)
+    spawn_blocking(read).await?.map_err(Problem::internal)
 }
 
 /// The turns that the customer gives as answers, and that this skill really gave them.
