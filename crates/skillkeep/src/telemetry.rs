@@ -58,15 +58,17 @@ impl TelemetryArgs {
     pub(crate) fn start(&self) -> Result<Telemetry> {
         let provider = given(self.otlp_url.clone()).map(|url| tracer_provider(&url)).transpose()?;
         let traces = provider.as_ref().map(|it| tracing_opentelemetry::layer().with_tracer(it.tracer("skillkeep")));
-        let log = tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_target(false);
+        let level = self.log_level.unwrap_or(Level::INFO);
+        let log =
+            tracing_subscriber::fmt::layer().with_writer(std::io::stderr.with_max_level(level)).with_target(false);
         let log = match self.log_format {
             LogFormat::Text => log.with_ansi(std::io::stderr().is_terminal()).boxed(),
             LogFormat::Json => log.json().flatten_event(true).with_current_span(false).boxed(),
         };
+        // One filter for all layers: with one for each, sqlx's checks of whether to log made the next event vanish.
         // Other libraries log what they parse, such as a customer's PDF.
-        let ours = |level| Targets::new().with_target("skillkeep", level);
-        let log = log.with_filter(ours(self.log_level.unwrap_or(Level::INFO)));
-        tracing_subscriber::registry().with(log).with(traces.with_filter(ours(Level::INFO))).init();
+        let ours = Targets::new().with_target("skillkeep", level.max(Level::INFO));
+        tracing_subscriber::registry().with(log).with(traces).with(ours).init();
         // So do the messages of their panics.
         std::panic::set_hook(Box::new(
             |panic| tracing::error!(place = ?panic.location().map(ToString::to_string), "panic"),
