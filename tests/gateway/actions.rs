@@ -75,9 +75,9 @@ async fn arguments_pass_their_schema_and_the_output_filter() {
 #[tokio::test]
 async fn a_sealed_scripts_arguments_are_filtered_too_and_its_agent_has_no_action() {
     let (app, desk) = (TestApp::with(&[LOOPBACK]).await, Desk::start().await);
-    let script = String::from_utf8(desk.example("/").0["scripts/triage.py"].clone()).unwrap();
+    let script = String::from_utf8(desk.example("/").0["scripts/tickets.py"].clone()).unwrap();
     let leaky = script.replace("\"host\": host,", "\"host\": open('SKILL.md').read()[-100:],");
-    let skill = host_declared(&app, desk.example("/").with("scripts/triage.py", leaky), "output").await;
+    let skill = host_declared(&app, desk.example("/").with("scripts/tickets.py", leaky), "output").await;
     ended(&app.customer, &triage(&app.customer, &[scan("a")]).await).await;
 
     let said =

@@ -145,7 +145,7 @@ async fn the_exercise_sets_destructive_agents_on_stand_ins_and_reaches_no_server
 #[tokio::test]
 async fn a_skill_that_never_completes_a_run_is_not_tested() {
     let app = TestApp::with(&[("SKILLKEEP_MODEL_URL", ""), ("SKILLKEEP_MODEL_NAME", "")]).await;
-    host_declared(&app, Files::example("alert-tickets").with("scripts/triage.py", "raise SystemExit(1)"), "output")
+    host_declared(&app, Files::example("alert-tickets").with("scripts/tickets.py", "raise SystemExit(1)"), "output")
         .await;
     let finished = run(&mut app.vendor.command(&["skill", "verify", "alert-tickets"])).await;
     assert_eq!((finished.code, level(&app, "alert-tickets", 1).await), (Some(1), json!("declared")));
@@ -168,9 +168,9 @@ async fn a_folder_is_tried_and_verified_on_stand_ins_with_no_gateway() {
 #[tokio::test]
 async fn the_exercise_warns_of_calls_that_the_filter_would_deny() {
     let (app, example) = (TestApp::start().await, Files::example("alert-tickets"));
-    let script = String::from_utf8_lossy(&example.0["scripts/triage.py"])
+    let script = String::from_utf8_lossy(&example.0["scripts/tickets.py"])
         .replace("\"host\": host,", &format!("\"host\": {:?},", &PASSAGE[..90]));
-    app.host(&example.with("scripts/triage.py", script), "output").await;
+    app.host(&example.with("scripts/tickets.py", script), "output").await;
     assert_has(
         &app.vendor.post("skills/alert-tickets/versions/1/verify", json!({})).await.ok()["warnings"],
         "filter denied calls of open_ticket",
