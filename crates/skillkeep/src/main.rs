@@ -32,10 +32,6 @@ use crate::exit::Exit;
 /// Checking a deeply nested case against a recursive schema needs more than the default.
 const STACK_BYTES: usize = 16 << 20;
 
-/// The system's allocator is slower with many threads, and keeps what a burst has used.
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
 fn run() -> anyhow::Result<Exit> {
     let cli = config::parse::<Cli>()?;
     let _telemetry = cli.start_telemetry()?;

@@ -170,7 +170,7 @@ impl Tasks {
     /// The id of the task, once it is stored.
     pub async fn submit(&self, tenant_id: &str, request: TaskRequest, repeats: Option<Repeats>) -> Result<String> {
         let submission = Submission { tenant_id: tenant_id.to_owned(), request, repeats };
-        self.detached(self.submit.clone().oneshot(submission)).await
+        self.detached(Box::pin(self.submit.clone().oneshot(submission))).await
     }
 
     pub async fn show(&self, tenant_id: &str, id: &str) -> Result<TaskView> {

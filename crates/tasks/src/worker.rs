@@ -111,7 +111,7 @@ async fn work(gateway: &Arc<Gateway>, start: Start, subscription: Subscription) 
             ran = run::run(gateway, start, &job) => ran,
             () = keep_lease(gateway, lease, subscription) => return Ok(()),
             () = gateway.shutdown.cancelled() => {
-                gateway.store.requeue_task(lease, None).await?;
+                Box::pin(gateway.store.requeue_task(lease, None)).await?;
                 gateway.note_queued();
                 return Ok(());
             }
@@ -121,11 +121,11 @@ async fn work(gateway: &Arc<Gateway>, start: Start, subscription: Subscription) 
         // An outage is no fault of the task, and nor is a wait for its state folder.
         Err(problem) if problem.code == Code::Unavailable => {
             // Each try may call the model again, so they grow rarer, up to some ten minutes apart.
-            return Ok(gateway.store.requeue_task(lease, Some(5 << lease.attempt.min(7))).await?);
+            return Ok(Box::pin(gateway.store.requeue_task(lease, Some(5 << lease.attempt.min(7)))).await?);
         }
         ran => ran.unwrap_or_else(|problem| Ending { error: Some(problem.to_json().to_string()), ..Ending::default() }),
     };
-    if !settle(gateway, lease, &ending).await? {
+    if !Box::pin(settle(gateway, lease, &ending)).await? {
         // It may be back in the queue.
         gateway.note_queued();
         return Ok(());
@@ -135,7 +135,7 @@ async fn work(gateway: &Arc<Gateway>, start: Start, subscription: Subscription) 
     metrics::counter!("skillkeep_tasks_total", "outcome" => outcome.to_owned()).increment(1);
     metrics::histogram!("skillkeep_task_duration_seconds").record(began.elapsed());
     match job.get() {
-        Some(job) => job.reconcile(gateway).await,
+        Some(job) => Box::pin(job.reconcile(gateway)).await,
         None => Ok(()),
     }
 }
@@ -169,7 +169,7 @@ async fn keep_lease(gateway: &Gateway, lease: &Lease, mut subscription: Subscrip
             gateway.store.task(&lease.id).await.map(|task| task.is_some_and(|task| task.status == Status::Running))
         } else {
             due = Instant::now() + RENEW_EVERY;
-            gateway.store.renew_lease(lease).await
+            Box::pin(gateway.store.renew_lease(lease)).await
         };
         if !is_held.map_err(Problem::from).unwrap_or(true) {
             return;

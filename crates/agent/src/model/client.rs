@@ -135,7 +135,8 @@ impl Model {
             // Some providers refuse an empty list.
             body.as_object_mut().map(|fields| fields.remove("tools"));
         }
-        let body = body.to_string();
+        // Taken, or its tree would be kept for as long as the call lasts.
+        let body = body.take().to_string();
         let sent_bytes = body.len();
         let mut request = self.client.post(url).header(CONTENT_TYPE, "application/json").body(body);
         if let Api::Anthropic = api {

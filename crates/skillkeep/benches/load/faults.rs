@@ -159,7 +159,7 @@ impl Site {
             let task = app.customer.get(&format!("tasks/{id}")).await.ok();
             assert_eq!(task["usage"]["tasks"], i64::from(task["status"] == "completed"), "{task}");
             for file in task["output"]["files"].as_array().into_iter().flatten() {
-                assert!(app.customer.download(&file["id"]).await.contains("North"));
+                assert!(app.customer.download(&file["id"]).await.contains("Total amount: 1"));
             }
             *endings.entry(task["error"]["code"].as_str().unwrap_or("completed").to_owned()).or_default() += 1;
         }

@@ -23,11 +23,17 @@ pub(super) async fn execute(gateway: Arc<Gateway>, (job, happenings): (Arc<Job>,
     let output = match &job.plan.work {
         Work::Operation { name, cases, .. } => {
             let operation = skill.package.operation(name).ok_or(StoreError::Damaged)?;
-            with_state(call_operation(&agent, skill, operation, cases, &job.files).await, &passage, &mut state).await
+            with_state(
+                Box::pin(call_operation(&agent, skill, operation, cases, &job.files)).await,
+                &passage,
+                &mut state,
+            )
+            .await
         }
         Work::FreeText { input, collect, turns } => {
             let (policy, input) = (&job.terms.policy, &transcript(turns, input));
-            let rewritten = if policy.prompt.rewrite_task { Some(rewrite(&gateway, &job, input).await?) } else { None };
+            let rewritten =
+                if policy.prompt.rewrite_task { Some(Box::pin(rewrite(&gateway, &job, input)).await?) } else { None };
             let assignment = &Assignment { input: rewritten.as_ref().unwrap_or(input), files: &job.files, collect };
             let briefing = Briefing {
                 card: policy.card(&skill.package.card),
@@ -37,7 +43,7 @@ pub(super) async fn execute(gateway: Arc<Gateway>, (job, happenings): (Arc<Job>,
             let output = with_state(agent.run(assignment, skill, &briefing).await, &passage, &mut state).await;
             if output.is_ok() && job.lease.tier == Tier::Differential {
                 overseer.give_up_its_sandbox();
-                twin = Some(run_twin(&gateway, &job, assignment).await?);
+                twin = Some(Box::pin(run_twin(&gateway, &job, assignment)).await?);
             }
             output
         }
@@ -45,7 +51,7 @@ pub(super) async fn execute(gateway: Arc<Gateway>, (job, happenings): (Arc<Job>,
     let mut record = RawRecord::default();
     if let Err(RunError::Script { reason, stderr }) = &output {
         record.set_script_errors(stderr);
-        gateway.report(&job.lease, true, Report::failed_script(reason)).await?;
+        Box::pin(gateway.report(&job.lease, true, Report::failed_script(reason))).await?;
     }
     let output = match output {
         // It is run again, rather than failed.
@@ -72,7 +78,7 @@ async fn with_state(
     state: &mut Option<StateCommit>,
 ) -> std::result::Result<RawOutput, RunError> {
     if let (Ok(_), Some(passage)) = (&output, passage) {
-        *state = passage.state_to_commit().await?;
+        *state = Box::pin(passage.state_to_commit()).await?;
     }
     output
 }

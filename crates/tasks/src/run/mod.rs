@@ -1,4 +1,6 @@
 //! The way out: from a stored task to what its customer is sent.
+//!
+//! Thousands of tasks can wait on the model at once, so what runs before or after that wait is boxed, here and in the worker.
 
 mod effects;
 mod execute;
@@ -80,7 +82,7 @@ struct Ran {
 
 /// The filter is outermost: it alone makes the task's ending, so nothing is stored for a customer without it.
 pub(crate) async fn run(gateway: &Arc<Gateway>, start: Start, prepared: &OnceLock<Arc<Job>>) -> Result<Ending> {
-    let job = Arc::new(prepare(gateway, start).await?);
+    let job = Arc::new(Box::pin(prepare(gateway, start)).await?);
     let stack = ServiceBuilder::new()
         .layer(stage(gateway, release::filter_and_project))
         .layer(stage(gateway, redact::redact_progress))

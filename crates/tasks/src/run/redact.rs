@@ -61,18 +61,18 @@ impl Follower<'_> {
         while let Some(happening) = happenings.recv().await {
             match happening {
                 Happening::Step(step) => {
-                    self.send_text(std::mem::take(&mut writings)).await?;
-                    self.send_step(step).await?;
+                    Box::pin(self.send_text(std::mem::take(&mut writings))).await?;
+                    Box::pin(self.send_step(step)).await?;
                 }
                 Happening::Writing(writing) => writings.push(writing),
             }
-            if happenings.is_empty() && self.send_text(std::mem::take(&mut writings)).await? {
+            if happenings.is_empty() && Box::pin(self.send_text(std::mem::take(&mut writings))).await? {
                 tokio::time::sleep(TEXT_INTERVAL).await;
             }
         }
         // One task counts once towards a hold.
         self.trace.leak.is_match = false;
-        self.report_trace().await
+        Box::pin(self.report_trace()).await
     }
 
     /// False if there was nothing to read.

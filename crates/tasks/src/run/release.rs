@@ -25,8 +25,8 @@ pub(super) async fn filter_and_project(
     let output = match output {
         Ok(raw) => {
             record.set_output(&raw);
-            let output = filtered(&gateway, &job, &mut told, move |pass| pass.output(&raw)).await?;
-            Some(in_form_of_cases(&gateway, &job, output).await?)
+            let output = Box::pin(filtered(&gateway, &job, &mut told, move |pass| pass.output(&raw))).await?;
+            Some(Box::pin(in_form_of_cases(&gateway, &job, output)).await?)
         }
         Err(_) => {
             received.clear();
@@ -44,7 +44,7 @@ pub(super) async fn filter_and_project(
     let (released, files) = Release { output, trace, twin, stack }.project(job.lease.tier);
     let released = (Content::Released, released.encrypt(keyring, &job.lease.id)?);
     let contents = vec![released, (Content::Raw, record.encrypt(keyring, &job.lease.id)?)];
-    let files = write_files(&gateway.store, files).await?;
+    let files = Box::pin(write_files(&gateway.store, files)).await?;
     Ok(Ending { error, decisions, answer_digests, received, has_skill_failed, contents, files, state })
 }
 
