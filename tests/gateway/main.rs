@@ -34,6 +34,7 @@ mod probes;
 mod promises;
 mod providers;
 mod queueing;
+mod releases;
 mod replicas;
 mod retention;
 mod sandbox;
