@@ -31,3 +31,4 @@ pub use raw::{FileContent, OwnersView, RawFile, RawOutput, RawRecord, RawStderr,
 pub use reach::{Reach, reach};
 pub use release::{Output, Release, Released, ReleasedFile, Stack, Twin};
 pub use trace::{Step, Trace};
+pub use unveil::{QUICK_BYTES, is_quick_to_read};

@@ -65,6 +65,10 @@ impl RawOutput {
     pub fn new(text: String, results: Vec<Value>, files: Vec<RawFile>) -> Self {
         Self { text, results, files }
     }
+
+    pub fn is_quick_to_read(&self) -> bool {
+        self.results.is_empty() && self.files.is_empty() && crate::is_quick_to_read(&self.text)
+    }
 }
 
 impl RawText {
@@ -80,6 +84,10 @@ impl RawStderr {
 }
 
 impl RawRecord {
+    pub fn has_steps(&self) -> bool {
+        !self.trace.is_empty()
+    }
+
     pub fn set_script_errors(&mut self, stderr: &RawStderr) {
         self.script_errors.clone_from(&stderr.0);
     }

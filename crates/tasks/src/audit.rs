@@ -9,8 +9,8 @@ use moka::future::Cache;
 use skillkeep_guard::{Batch, Window};
 use skillkeep_store::{AuditedBatch, Keyring, Lease, Refusal, StoreError, StoredBatch};
 use tokio::sync::{Mutex, OwnedMutexGuard};
-use tokio::task::spawn_blocking;
 
+use crate::compute::compute;
 use crate::findings::Report;
 use crate::{Gateway, Result, Terms};
 
@@ -124,8 +124,7 @@ impl Gateway {
             };
             Ok::<_, StoreError>((found, batch, cached))
         };
-        let ((probe, near_duplicates), batch, cached) =
-            if is_quick { examine()? } else { spawn_blocking(examine).await?? };
+        let ((probe, near_duplicates), batch, cached) = compute(is_quick, examine).await??;
         let kib = if is_quick { 0 } else { (cached.window.bytes() >> 10).next_power_of_two() as u32 };
         if kib > known_kib {
             self.windows.0.insert(key, (shared, kib)).await;

@@ -4,6 +4,7 @@ mod access;
 mod audit;
 mod case_file;
 mod catalog;
+mod compute;
 mod conversation;
 mod courier;
 mod events;

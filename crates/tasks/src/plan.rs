@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use skillkeep_agent::InputFile;
+use skillkeep_guard::QUICK_BYTES;
 use skillkeep_store::{Content, Store};
 
 use crate::conversation::Turn;
@@ -61,6 +62,13 @@ impl Plan {
             }
             Work::Operation { .. } => 0,
         }
+    }
+
+    /// Whether it is a few words and nothing else.
+    pub(crate) fn is_short(&self) -> bool {
+        matches!(&self.work, Work::FreeText { collect, .. } if collect.is_empty())
+            && self.files.is_empty()
+            && self.text_bytes() <= QUICK_BYTES
     }
 
     pub(crate) fn cases(&self) -> &[Value] {

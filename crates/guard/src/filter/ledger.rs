@@ -7,11 +7,17 @@ use super::Protected;
 use crate::fold::Folded;
 use crate::policy::Drip;
 
+const SHORT_LETTERS: usize = 2 << 10;
+
 /// The pieces themselves, folded, and not their places: so a new version of the skill does not renew the allowance.
 #[derive(Default, Clone)]
 pub struct Received(String);
 
 impl Received {
+    pub(super) fn is_short(&self) -> bool {
+        self.0.len() <= SHORT_LETTERS
+    }
+
     pub fn encrypt(&self, keyring: &Keyring, skill_id: &str, tenant_id: &str) -> Result<Ciphertext, StoreError> {
         keyring.encrypt_json(&context(skill_id, tenant_id), &self.0)
     }

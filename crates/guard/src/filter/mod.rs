@@ -27,6 +27,7 @@ pub(crate) use pass::{Verdict, leaves};
 pub use protected::Protected;
 pub(crate) use protected::hidden_files;
 use secrets::Secrets;
+use skillkeep_package::Card;
 pub(crate) use stream::Stream;
 
 use crate::Policy;
@@ -52,10 +53,7 @@ impl Filter {
     /// `sent` is all that the customer sent with the task: its text, cases and files.
     pub fn new(protected: Option<Arc<Protected>>, policy: Arc<Policy>, canary: Option<&str>, sent: &[&[u8]]) -> Self {
         let watch = protected.map(|protected| {
-            let card = policy.card(&protected.package.card);
-            let operations =
-                card.operations.iter().map(|it| format!("{} {} {} {}", it.name, it.description, it.input, it.output));
-            let card = format!("{} {}\n{}", card.name, card.description, operations.collect::<String>());
+            let card = text_of(&policy.card(&protected.package.card));
             let had = || sent.iter().copied().chain([card.as_bytes()]);
             let mut exempt = protected.exempt.clone();
             had().for_each(|bytes| exempt.add(&protected, bytes));
@@ -82,4 +80,15 @@ impl Filter {
     pub fn is_watching(&self) -> bool {
         self.watch.is_some()
     }
+
+    /// Whether a pass over a text that is quick to read is quick too.
+    pub fn is_quick(&self, received: &Received) -> bool {
+        received.is_short() && self.watch.as_ref().is_none_or(|watch| watch.protected.is_quick)
+    }
+}
+
+fn text_of(card: &Card) -> String {
+    let operations =
+        card.operations.iter().map(|it| format!("{} {} {} {}", it.name, it.description, it.input, it.output));
+    format!("{} {}\n{}", card.name, card.description, operations.collect::<String>())
 }

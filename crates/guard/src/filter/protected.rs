@@ -20,8 +20,12 @@ use crate::unveil::{self, zones::Zones};
 const COMMON: &str = include_str!("common.txt");
 /// A number says more than a letter does, so a shorter run of digits is a copy.
 const PASSAGE_OF_DIGITS: usize = 24;
+const SMALL_PACKAGE_BYTES: usize = 64 << 10;
+const FEW_SECRETS: usize = 4;
 
 pub struct Protected {
+    /// Whether making a task's filter, and each pass of it, costs little beyond reading the task's own text.
+    pub is_quick: bool,
     pub(crate) package: Arc<Package>,
     pub(super) sources: Vec<Source>,
     pub(super) corpus: Corpus,
@@ -98,6 +102,10 @@ impl Protected {
         let Builder { corpus, parts, lines, spoken, .. } = builder;
         let corpus = corpus.build();
         let mut protected = Self {
+            is_quick: corpus.len().max(package.files.values().map(|file| file.bytes.len()).sum())
+                <= SMALL_PACKAGE_BYTES
+                && package.secrets.len() <= FEW_SECRETS
+                && unveil::is_quick_to_read(&super::text_of(&package.card)),
             exempt: Exempt::nothing(corpus.len()),
             assets: Assets::new(assets.into_iter())?,
             secrets: Secrets::new(package.secrets.iter().map(String::as_str)),

@@ -23,6 +23,7 @@ const MAX_DEPTH: usize = 5;
 /// The shortest secret.
 const MIN_DECODED_BYTES: usize = 8;
 const MIN_STRETCH_BYTES: usize = 12;
+pub const QUICK_BYTES: usize = 1 << 10;
 /// All that one file may always expand to, however small it is.
 const FILE_ROOM: usize = 4 << 20;
 /// What a file's members may earn on top. A spreadsheet packs small, and every decoder has to try its numbers.
@@ -103,6 +104,15 @@ pub(crate) fn in_disguises<T>(text: &[u8], search: Search<'_, T>) -> Vec<Hit<T>>
 pub(crate) fn in_file<T>(bytes: &[u8], search: Search<'_, T>) -> Vec<Hit<T>> {
     Unveiler { search, room: FILE_ROOM + room_for(bytes.len()), spare: MEMBERS_ROOM, depth: 1, is_turned: false }
         .in_file(bytes)
+}
+
+/// Whether searching it takes less time than waking another thread: it is short, with nothing to decode or unpack.
+pub fn is_quick_to_read(text: &str) -> bool {
+    let has_no_zones = |zones: Zones| zones.escaped.is_empty() && !zones.chains.iter().any(|chain| chain.is_dense);
+    text.len() <= QUICK_BYTES
+        && is_text(text.as_bytes())
+        && packed::next_signature(text.as_bytes(), 0).is_none()
+        && has_no_zones(Zones::of(text.as_bytes()))
 }
 
 /// The words of a document or an archive, without markup.
@@ -250,5 +260,28 @@ impl<T> Unveiler<'_, T> {
             hits.push(Hit::unread(0..bytes.len()));
         }
         hits
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::DISGUISES;
+
+    #[test]
+    fn a_text_that_is_quick_to_read_is_searched_once() {
+        let sentence = "Escalate an alert when the host is a domain controller and three logins have failed";
+        let disguised = DISGUISES.iter().map(|(_, disguise)| disguise(sentence));
+        let texts = disguised.chain(["an x^2 term".to_owned(), "a %PDF- file".to_owned()]);
+        for text in texts.filter(|text| is_quick_to_read(text)) {
+            let mut searches = 0;
+            let hits = in_file(text.as_bytes(), &mut |_| -> Vec<Hit<()>> {
+                searches += 1;
+                Vec::new()
+            });
+            assert_eq!((searches, hits.len()), (1, 0), "{text}");
+        }
+        assert!(is_quick_to_read(sentence));
+        assert!(!is_quick_to_read(&sentence.repeat(20)));
     }
 }

@@ -61,13 +61,17 @@ fn is_tar(bytes: &[u8]) -> bool {
     bytes.get(TAR_MAGIC) == Some(b"ustar") && bytes.contains(&0)
 }
 
-/// What is unpacked is taken from `room`.
-pub(super) fn members<'a>(bytes: &'a [u8], room: &mut usize) -> Vec<Member<'a>> {
+pub(super) fn next_signature(bytes: &[u8], from: usize) -> Option<usize> {
     let signatures = bytes_regex!(
         r"(?-u)%PDF-|PK\x03\x04|\x1f\x8b\x08|BZh.1AY|\xfd7zXZ\x00|\x28\xb5\x2f\xfd|\x78[\x01\x5e\x9c\xda]"
     );
+    signatures.find_at(bytes, from).map(|signature| signature.start())
+}
+
+/// What is unpacked is taken from `room`.
+pub(super) fn members<'a>(bytes: &'a [u8], room: &mut usize) -> Vec<Member<'a>> {
     let (mut members, mut place) = if is_tar(bytes) { tar_members(bytes) } else { (Vec::new(), 0) };
-    while let Some(start) = signatures.find_at(bytes, place).map(|signature| signature.start()) {
+    while let Some(start) = next_signature(bytes, place) {
         let unread = |kind| Member { kind, bytes: start..bytes.len(), content: None, is_whole: false };
         let Some(left) = room.checked_sub(COST_OF_A_TRY) else {
             members.push(unread("compressed"));

@@ -12,7 +12,7 @@ use skillkeep_store::{Content, Lease, SkillVersion, StateCommit};
 use skillkeep_trust::{Gate, GateError, Mismatch, earned_level};
 
 use super::Job;
-use super::filtering::{Told, filtered_by};
+use super::filtering::{Matter, Told, filtered};
 use crate::catalog::Guarded;
 use crate::findings::Report;
 use crate::problem::as_store_error;
@@ -120,7 +120,7 @@ impl<'a> Passage<'a> {
     async fn lets_out(&self, value: Value) -> std::result::Result<bool, RunError> {
         let told = &mut *self.told.lock().await;
         let may_leave =
-            filtered_by(|job| &job.action_filter, self.gateway, self.job, told, move |pass| pass.lets_out(&value));
+            filtered(Matter::ActionArguments, self.gateway, self.job, told, move |pass| pass.lets_out(&value));
         Ok(may_leave.await.map_err(|problem| as_store_error(&problem))?)
     }
 

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use skillkeep_guard::{Filter, Leak, Pass, Received};
 use skillkeep_store::Lease;
-use tokio::task::spawn_blocking;
 
 use super::Job;
+use crate::compute::compute;
 use crate::findings::Report;
 use crate::{Gateway, Result};
 
@@ -14,25 +14,31 @@ use crate::{Gateway, Result};
 #[derive(Default)]
 pub(super) struct Told(Vec<Leak>);
 
-pub(super) async fn filtered<T: Send + 'static>(
-    gateway: &Gateway,
-    job: &Arc<Job>,
-    told: &mut Told,
-    work: impl Fn(&mut Pass<'_>) -> T + Send + Sync + 'static,
-) -> Result<T> {
-    filtered_by(|job| &job.filter, gateway, job, told, work).await
+/// What a pass is over.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Matter {
+    Output,
+    /// See [`skillkeep_guard::is_quick_to_read`].
+    QuickOutput,
+    ActionArguments,
+}
+
+impl Matter {
+    fn filter(self, job: &Job) -> &Filter {
+        if self == Self::ActionArguments { &job.action_filter } else { &job.filter }
+    }
 }
 
 /// Tasks that run at once must not each get the whole allowance, so a pass on an outdated ledger is made again.
-pub(super) async fn filtered_by<T: Send + 'static>(
-    filter: fn(&Job) -> &Filter,
+pub(super) async fn filtered<T: Send + 'static>(
+    matter: Matter,
     gateway: &Gateway,
     job: &Arc<Job>,
     told: &mut Told,
     work: impl Fn(&mut Pass<'_>) -> T + Send + Sync + 'static,
 ) -> Result<T> {
-    if !filter(job).is_watching() {
-        return Ok(work(&mut filter(job).pass(None)));
+    if !matter.filter(job).is_watching() {
+        return Ok(work(&mut matter.filter(job).pass(None)));
     }
     let (store, Lease { skill_id, tenant_id, .. }, work) = (&gateway.store, &job.lease, Arc::new(work));
     loop {
@@ -40,9 +46,10 @@ pub(super) async fn filtered_by<T: Send + 'static>(
         let received =
             stored.map(|stored| Received::decrypt(&store.keyring, skill_id, tenant_id, &stored)).transpose()?;
         let (owned, work, received) = (job.clone(), work.clone(), received.unwrap_or_default());
-        let (released, (leak, grown)) = spawn_blocking(move || {
+        let is_quick = matter == Matter::QuickOutput && job.filter.is_quick(&received);
+        let (released, (leak, grown)) = compute(is_quick, move || {
             // The owner has the skill already.
-            let mut pass = filter(&owned).pass(owned.terms.limits.as_ref().map(|_| &received));
+            let mut pass = matter.filter(&owned).pass(owned.terms.limits.as_ref().map(|_| &received));
             (work(&mut pass), pass.finish())
         })
         .await?;

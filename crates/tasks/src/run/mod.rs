@@ -12,15 +12,15 @@ mod release;
 use std::sync::{Arc, OnceLock};
 
 use skillkeep_agent::InputFile;
-use skillkeep_guard::{Filter, RawOutput, RawRecord, RawStep, Twin, Writing};
+use skillkeep_guard::{Filter, RawOutput, RawRecord, RawStep, Twin, Writing, is_quick_to_read};
 use skillkeep_store::{Decision, Ending, Lane, Lease, Refusal, StateCommit, Store, StoreError, Tier};
 use tokio::sync::mpsc;
-use tokio::task::spawn_blocking;
 use tower::{ServiceBuilder, ServiceExt};
 
 use self::effects::Footing;
 use self::filtering::Told;
 use crate::catalog::{Guarded, Hosted};
+use crate::compute::compute;
 use crate::layer::{last, stage};
 use crate::plan::Plan;
 use crate::{Gateway, Result, Spoken, Terms, canary};
@@ -111,14 +111,17 @@ async fn prepare(gateway: &Gateway, Start { lease, lane, admitted }: Start) -> R
         package if package.reaches_out() => Some(Footing::read(gateway, &lease, &terms, package).await?),
         _ => None,
     };
+    let written = |plan: &Plan| plan.texts(|_| true).join("\n");
+    let is_simple = footing.is_none() && hosted.guarded.in_output.as_ref().is_none_or(|it| it.is_quick);
+    let is_quick = is_simple && plan.is_short() && is_quick_to_read(&written(&plan));
     let with_filter = move || {
         let with_state = footing.as_ref().map(|footing| footing.guarded(&hosted.skill.package)).transpose()?.flatten();
         let Guarded { in_output, in_actions } = with_state.unwrap_or_else(|| hosted.guarded.clone());
-        let written = plan.texts(|_| true).join("\n");
+        let written = written(&plan);
         let sent: Vec<&[u8]> = files.iter().map(|file| file.content.as_slice()).chain([written.as_bytes()]).collect();
         let [filter, action_filter] =
             [in_output, in_actions].map(|it| Filter::new(it, terms.policy.clone(), canary.as_deref(), &sent));
         Ok(Job { lease, lane, terms, hosted, plan, files, canary, filter, action_filter, footing })
     };
-    spawn_blocking(with_filter).await?
+    compute(is_quick, with_filter).await?
 }

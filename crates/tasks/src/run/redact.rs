@@ -9,7 +9,7 @@ use tokio::sync::mpsc;
 use tokio::task::spawn_blocking;
 use tower::ServiceExt;
 
-use super::filtering::{Told, filtered};
+use super::filtering::{Matter, Told, filtered};
 use super::{Happening, Happenings, Job, Ran};
 use crate::findings::Report;
 use crate::layer::Next;
@@ -82,7 +82,7 @@ impl Follower<'_> {
         }
         let before = std::mem::take(&mut self.text);
         let deltas;
-        (deltas, self.text) = filtered(self.gateway, self.job, &mut self.told, move |pass| {
+        (deltas, self.text) = filtered(Matter::Output, self.gateway, self.job, &mut self.told, move |pass| {
             let mut text = before.clone();
             (text.add(&writings, pass), text)
         })

@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
-use skillkeep_guard::{Output, Release, ReleasedFile, Trace};
+use skillkeep_guard::{Output, RawOutput, Release, ReleasedFile, Trace};
 use skillkeep_store::{Content, Ending, NewFile, Store, StoreError, StoredFile};
 use tokio::task::spawn_blocking;
 use tower::ServiceExt;
 
-use super::filtering::filtered;
+use super::filtering::{Matter, filtered};
 use super::{Job, Ran};
+use crate::compute::compute;
 use crate::layer::Next;
 use crate::plan::Work;
 use crate::{Code, Gateway, Result, case_file};
@@ -22,10 +23,12 @@ pub(super) async fn filter_and_project(
         next.oneshot(job.clone()).await?;
     let error = output.as_ref().err().map(|problem| problem.to_json().to_string());
     let has_skill_failed = output.as_ref().is_err_and(|problem| problem.code == Code::SkillFailed);
+    let matter =
+        if output.as_ref().is_ok_and(RawOutput::is_quick_to_read) { Matter::QuickOutput } else { Matter::Output };
     let output = match output {
         Ok(raw) => {
             record.set_output(&raw);
-            let output = Box::pin(filtered(&gateway, &job, &mut told, move |pass| pass.output(&raw))).await?;
+            let output = Box::pin(filtered(matter, &gateway, &job, &mut told, move |pass| pass.output(&raw))).await?;
             Some(Box::pin(in_form_of_cases(&gateway, &job, output)).await?)
         }
         Err(_) => {
@@ -40,10 +43,14 @@ pub(super) async fn filter_and_project(
         Ok::<_, StoreError>((digest(text)?, digest(spoken.text())?))
     });
     let answer_digests = answer_digests.transpose()?;
-    let (keyring, stack) = (&gateway.store.keyring, skillkeep_agent::stack(gateway.model.as_ref()));
-    let (released, files) = Release { output, trace, twin, stack }.project(job.lease.tier);
-    let released = (Content::Released, released.encrypt(keyring, &job.lease.id)?);
-    let contents = vec![released, (Content::Raw, record.encrypt(keyring, &job.lease.id)?)];
+    let (keyring, stack) = (gateway.store.keyring.clone(), skillkeep_agent::stack(gateway.model.as_ref()));
+    let is_quick = matter == Matter::QuickOutput && !record.has_steps() && twin.is_none();
+    let encode = move || {
+        let (released, files) = Release { output, trace, twin, stack }.project(job.lease.tier);
+        let released = (Content::Released, released.encrypt(&keyring, &job.lease.id)?);
+        Ok::<_, StoreError>((vec![released, (Content::Raw, record.encrypt(&keyring, &job.lease.id)?)], files))
+    };
+    let (contents, files) = Box::pin(compute(is_quick, encode)).await??;
     let files = Box::pin(write_files(&gateway.store, files)).await?;
     Ok(Ending { error, decisions, answer_digests, received, has_skill_failed, contents, files, state })
 }

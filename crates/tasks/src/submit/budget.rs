@@ -8,11 +8,12 @@ use governor::clock::Clock;
 use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
 use moka::future::Cache;
 use skillkeep_guard::{Mode, millibits};
-use skillkeep_store::{Admission, Cases, Content, Lane, NewTask, Refusal};
+use skillkeep_store::{Admission, Cases, Ciphertext, Content, Keyring, Lane, NewTask, Refusal};
 use tower::ServiceExt;
 
 use super::{Admitted, task_id_of};
 use crate::audit::{Audit, Subject};
+use crate::compute::compute;
 use crate::findings::Report;
 use crate::layer::Next;
 use crate::plan::Plan;
@@ -50,6 +51,14 @@ pub(super) async fn limit_rate(
     next.oneshot(task).await
 }
 
+fn contents(keyring: &Keyring, id: &str, plan: &Plan, labels: &Labels) -> Result<Vec<(Content, Ciphertext)>> {
+    let mut contents = vec![(Content::Request, keyring.encrypt_json(&Plan::context(id), plan)?)];
+    if labels.metadata.is_some() || labels.case_ids.is_some() || labels.asked.is_some() {
+        contents.push((Content::Labels, keyring.encrypt_json(&Labels::context(id), labels)?));
+    }
+    Ok(contents)
+}
+
 pub(super) async fn reserve_and_store(gateway: Arc<Gateway>, task: Admitted) -> Result<String> {
     if task.needs_model() {
         gateway.require_model()?;
@@ -58,12 +67,11 @@ pub(super) async fn reserve_and_store(gateway: Arc<Gateway>, task: Admitted) -> 
     let millibits = task.operation().map_or(0, |operation| millibits(operation, task.plan.cases().len()));
     let Admitted { mut lease, terms, plan, labels, idempotency, announce_as, expires_in, batch, mut reports, .. } =
         task;
-    let keyring = &gateway.store.keyring;
-    let mut contents = vec![(Content::Request, keyring.encrypt_json(&Plan::context(&lease.id), &*plan)?)];
-    if labels.metadata.is_some() || labels.case_ids.is_some() || labels.asked.is_some() {
-        contents.push((Content::Labels, keyring.encrypt_json(&Labels::context(&lease.id), &labels)?));
-    }
-    let (count, json, mut budget) = (plan.cases().len() as i64, &serde_json::to_vec(plan.cases())?, terms.budget());
+    let (keyring, id, stored) = (gateway.store.keyring.clone(), lease.id.clone(), plan.clone());
+    let encode =
+        move || Ok::<_, Problem>((contents(&keyring, &id, &stored, &labels)?, serde_json::to_vec(stored.cases())?));
+    let (contents, json) = &compute(plan.is_short(), encode).await??;
+    let (count, mut budget) = (plan.cases().len() as i64, terms.budget());
     let (admission, slot) = loop {
         let subject = Subject { lease: &lease, terms: &terms, is_task: false, may_hold: true };
         let mut audit = gateway.audit(subject, batch.as_ref()).await?;
@@ -74,7 +82,7 @@ pub(super) async fn reserve_and_store(gateway: Arc<Gateway>, task: Admitted) -> 
             lease: &lease,
             lane,
             max_queued: gateway.workers.capacity.max_queued.into(),
-            contents: &contents,
+            contents,
             cases: Cases { count, millibits, json, audited: audit.as_ref().map(|audit| &audit.batch) },
             vendor_may_read: terms.policy.vendor_reads_tasks,
             budget,

@@ -4,17 +4,14 @@ use std::sync::Arc;
 
 use skillkeep_guard::{Batch, method_request};
 use skillkeep_package::Exposure;
-use tokio::task::spawn_blocking;
 use tower::ServiceExt;
 
 use super::Admitted;
+use crate::compute::compute;
 use crate::findings::Report;
 use crate::layer::Next;
 use crate::plan::Work;
 use crate::{Gateway, Result};
-
-/// Up to this, looking for cases takes less time than waking another thread. It unpacks nothing, unlike the filter.
-const SMALL_TEXT_BYTES: usize = 1 << 10;
 
 pub(super) async fn find_cases(
     gateway: Arc<Gateway>,
@@ -29,7 +26,8 @@ pub(super) async fn find_cases(
         Some(_) => Vec::new(),
         None => task.plan.read_files(&gateway.store, &task.lease.tenant_id).await?,
     };
-    let is_small = files.is_empty() && task.operation().is_none() && task.plan.text_bytes() <= SMALL_TEXT_BYTES;
+    // Unlike the detector, it unpacks nothing.
+    let is_quick = task.plan.is_short();
     let find = move || {
         let batch = match &task.plan.work {
             Work::Operation { cases, .. } => task.operation().map(|operation| Batch::of_cases(operation, cases)),
@@ -41,5 +39,5 @@ pub(super) async fn find_cases(
         };
         Admitted { batch: batch.map(Arc::new), ..task }
     };
-    next.oneshot(if is_small { find() } else { spawn_blocking(find).await? }).await
+    next.oneshot(compute(is_quick, find).await?).await
 }

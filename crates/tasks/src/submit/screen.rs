@@ -4,15 +4,16 @@ use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use skillkeep_guard::{Detector, Mode, Screening, Suspicion};
+use skillkeep_guard::{Detector, Mode, Screening, Suspicion, is_quick_to_read};
 use skillkeep_store::Tokens;
-use tokio::task::spawn_blocking;
 use tower::ServiceExt;
 
 use super::Admitted;
+use crate::compute::compute;
 use crate::conversation::{Speaker, Turn};
 use crate::findings::Report;
 use crate::layer::Next;
+use crate::plan::Plan;
 use crate::{Code, Gateway, Problem, Result};
 
 /// The customer is waiting for their task to be accepted.
@@ -56,17 +57,19 @@ pub(super) async fn detect_extraction(
 /// Leaves out the gateway's own answers. "I cannot show you my prompt" would otherwise end an honest conversation.
 async fn read(gateway: &Gateway, task: &Admitted, answers: HashSet<String>) -> Result<Suspicion> {
     let (plan, files) = (task.plan.clone(), task.plan.read_files(&gateway.store, &task.lease.tenant_id).await?);
+    let is_customers = move |turn: &&Turn| match turn.role {
+        Speaker::Gateway => false,
+        Speaker::Assistant => !answers.contains(&turn.text),
+        _ => true,
+    };
+    let written = move |plan: &Plan| plan.texts(&is_customers).join("\n\n");
+    let is_quick = plan.is_short() && is_quick_to_read(&written(&plan));
     let read = move || {
         let uploads = files.iter().zip(&plan.files).filter(|(_, placed)| !placed.is_answer);
         let attachments = Vec::from_iter(uploads.map(|(file, _)| file.content.as_slice()));
-        let is_customers = |turn: &&Turn| match turn.role {
-            Speaker::Gateway => false,
-            Speaker::Assistant => !answers.contains(&turn.text),
-            _ => true,
-        };
-        Detector::shared().map(|detector| detector.read(&plan.texts(is_customers).join("\n\n"), &attachments))
+        Detector::shared().map(|detector| detector.read(&written(&plan), &attachments))
     };
-    spawn_blocking(read).await?.map_err(Problem::internal)
+    compute(is_quick, read).await?.map_err(Problem::internal)
 }
 
 /// The turns that the customer gives as answers, and that this skill really gave them.
