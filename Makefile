@@ -47,7 +47,7 @@ bench-waiting: setup
 	ulimit -n 8192 && $(LOAD) waiting
 
 bench-call: setup
-	cargo bench --locked --package skillkeep --bench overhead
+	cargo bench --locked --workspace --bench overhead
 
 # DATA is a folder of labelled requests and honest replies: see docs/benchmarks.md.
 bench-guard: setup
@@ -56,10 +56,10 @@ bench-guard: setup
 
 bench-workpath: setup $(LEARNER)/bin/f2py
 	cargo bench --locked --package skillkeep-guard --bench probes
-	cargo bench --locked --package skillkeep --bench workpath -- $(abspath $(LEARNER))/bin/python
+	cargo bench --locked --workspace --bench workpath -- $(abspath $(LEARNER))/bin/python
 
 bench-console: setup
-	cargo bench --locked --package skillkeep --bench console
+	cargo bench --locked --workspace --bench console
 
 train: setup
 	cargo run --locked --release --package skillkeep-guard --example train -- weights $(abspath $(DATA))

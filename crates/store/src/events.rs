@@ -3,7 +3,7 @@
 use crate::db::{Tx, sql};
 use crate::error::Result;
 use crate::text_enum::text_enum;
-use crate::{Ciphertext, Lease, Store};
+use crate::{Ciphertext, Lease, Status, Store};
 
 const BATCH: i64 = 100;
 
@@ -20,6 +20,15 @@ pub struct Event {
 }
 
 impl Store {
+    /// A task that starts at once has been queued too.
+    pub(crate) async fn first_events(&self, tx: &mut Tx, id: &str, status: Status) -> Result<()> {
+        let insert = match status {
+            Status::Running => "INSERT INTO task_events VALUES ($1, 1, 'queued', NULL), ($1, 2, 'running', NULL)",
+            _ => "INSERT INTO task_events VALUES ($1, 1, 'queued', NULL)",
+        };
+        sql!(insert, id).execute(tx).await.map(drop)
+    }
+
     /// The task's row must be locked.
     pub(crate) async fn append_event(
         &self,

@@ -156,9 +156,8 @@ impl Store {
         let status = if ending.error.is_some() { Status::Failed } else { Status::Completed };
         let is_quick = ending.state.is_none() && ending.received.len() + ending.files.len() <= QUICK_ROWS;
         let mut tx = if is_quick { self.db.begin_quick().await? } else { self.db.begin().await? };
-        let finish =
-            "UPDATE tasks SET status = $3, error = $4, lease_until = NULL, finished_at = $5, answer_digest = $6,
-                      spoken_digest = NULLIF($7, $6)
+        let finish = "UPDATE tasks SET status = $3, error = $4, lease_until = NULL, finished_at = $5, expires_at = $5 + retention,
+                      answer_digest = $6, spoken_digest = NULLIF($7, $6)
                       WHERE id = $1 AND attempt = $2 AND status = 'running'";
         let (answer, spoken) = ending.answer_digests.as_ref().map(|(answer, spoken)| (&**answer, &**spoken)).unzip();
         let finish = sql!(
@@ -210,7 +209,8 @@ impl Store {
         let worked = "SELECT COUNT(*) FROM ledger WHERE task_id = $1 AND input_tokens + output_tokens > 0";
         let (calls,): (i64,) = sql!(worked, &task.id).one(&mut tx).await?;
         let billed = i64::from(calls > 0 || self.has_sent_text(&mut tx, &task.id).await?);
-        let cancel = "UPDATE tasks SET status = 'cancelled', finished_at = $2 WHERE id = $1";
+        let cancel =
+            "UPDATE tasks SET status = 'cancelled', finished_at = $2, expires_at = $2 + retention WHERE id = $1";
         sql!(cancel, &task.id, self.now()).execute(&mut tx).await?;
         self.settle(tx, &task.id, &task.tenant_id, Status::Cancelled, (billed, 0)).await
     }
@@ -219,9 +219,8 @@ impl Store {
     /// set aside for it. Its cases never do.
     async fn settle(&self, mut tx: Tx, id: &str, tenant_id: &str, status: Status, bill: (i64, i64)) -> Result<()> {
         let (tasks, decisions) = bill;
-        let start_retention =
-            "UPDATE tasks SET expires_at = finished_at + retention WHERE id = $1 RETURNING announce_as, has_effects";
-        let (announcement, has_effects): (Option<String>, i64) = sql!(start_retention, id).one(&mut tx).await?;
+        let select = "SELECT announce_as, has_effects FROM tasks WHERE id = $1";
+        let (announcement, has_effects): (Option<String>, i64) = sql!(select, id).one(&mut tx).await?;
         if has_effects == 1 {
             self.close_effects(&mut tx, id).await?;
         }

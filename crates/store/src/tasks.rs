@@ -145,10 +145,7 @@ impl Store {
         .execute(&mut tx)
         .await?;
         self.put_contents(&mut tx, id, new.contents).await?;
-        self.append_event(&mut tx, id, Status::Queued.as_str(), None).await?;
-        if status == Status::Running {
-            self.append_event(&mut tx, id, status.as_str(), None).await?;
-        }
+        self.first_events(&mut tx, id, status).await?;
         let detail = json!({
             "task_id": id, "skill_id": skill_id, "version": version, "cases": new.cases.count,
             "digest": self.cases_digest(&new.cases)?,
