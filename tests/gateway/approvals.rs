@@ -196,6 +196,22 @@ async fn tasks_that_act_on_one_state_folder_take_turns_so_no_ticket_is_doubled_o
 }
 
 #[tokio::test]
+async fn tasks_that_wait_for_one_state_folder_can_all_be_cancelled_at_once() {
+    let (app, _desk, _) = unverified(&[]).await;
+    let mut tasks = vec![triage(&app.customer, &[scan("web")]).await];
+    asked(&app.operator).await;
+    for _ in 0..12 {
+        tasks.push(triage(&app.customer, &[scan("web")]).await);
+    }
+    eventually("all wait", async || app.count("tasks WHERE status = 'queued' AND lease_until > 0").await == 12).await;
+    let cancel =
+        async |task: &Value| app.customer.post(&format!("tasks/{}/cancel", text(&task["id"])), json!({})).await.ok();
+    let cancelled = futures_util::future::join_all(tasks.iter().map(cancel)).await;
+    assert_eq!(each(&cancelled, "status"), ["cancelled"; 13]);
+    assert_eq!(app.count("state_folders WHERE holder IS NOT NULL").await, 0);
+}
+
+#[tokio::test]
 async fn a_task_says_what_it_did_even_if_it_is_cancelled_and_its_skill_deleted() {
     let (app, _desk, skill) = unverified(&[]).await;
     let task = triage(&app.customer, &[scan("a"), scan("b"), scan("c")]).await;

@@ -75,8 +75,19 @@ impl Fixture {
         cases: Cases<'_>,
         idempotency: Option<&Idempotency>,
     ) -> (Lease, Admission) {
-        let (tenant_id, skill_id) = (self.customer.clone(), self.skill.id.clone());
-        let lease = Lease { id: new_id("task"), tenant_id, skill_id, version: 1, tier: Tier::Output, attempt: 1 };
+        self.admit(&self.customer, 1, Some(budget), cases, idempotency).await
+    }
+
+    async fn admit(
+        &self,
+        tenant_id: &str,
+        attempt: i64,
+        budget: Option<Budget>,
+        cases: Cases<'_>,
+        idempotency: Option<&Idempotency>,
+    ) -> (Lease, Admission) {
+        let (tenant_id, skill_id) = (tenant_id.to_owned(), self.skill.id.clone());
+        let lease = Lease { id: new_id("task"), tenant_id, skill_id, version: 1, tier: Tier::Output, attempt };
         let new = NewTask {
             lease: &lease,
             lane: Lane::Model,
@@ -84,7 +95,7 @@ impl Fixture {
             contents: &[],
             cases,
             vendor_may_read: false,
-            budget: Some(budget),
+            budget,
             idempotency,
             price: None,
             announce_as: None,
@@ -347,4 +358,22 @@ async fn a_task_that_is_handed_back_waits_its_time_and_has_not_used_up_an_attemp
     assert!(it.store.claim_task(Lane::Model, std::slice::from_ref(&it.customer)).await.unwrap().is_none());
     let again = it.store.claim_task(Lane::Model, &[]).await.unwrap().unwrap();
     assert_eq!(again.attempt - it.store.task(&lease.id).await.unwrap().unwrap().pauses, 1);
+}
+
+#[tokio::test]
+async fn a_newcomer_to_the_queue_takes_turns_with_those_being_served() {
+    let it = Fixture::new().await;
+    let (regular, newcomer) = (it.customer.as_str(), it.skill.vendor_id.as_str());
+    let queue = async |tenant, count| {
+        for _ in 0..count {
+            assert_eq!(it.admit(tenant, 0, None, Cases::default(), None).await.1, Admission::Accepted);
+        }
+    };
+    let next = async || it.store.claim_task(Lane::Model, &[]).await.unwrap().unwrap().tenant_id;
+    queue(regular, 5).await;
+    for _ in 0..3 {
+        next().await;
+    }
+    queue(newcomer, 3).await;
+    assert_eq!([next().await, next().await, next().await, next().await], [regular, newcomer, regular, newcomer]);
 }
