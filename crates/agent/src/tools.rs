@@ -71,7 +71,10 @@ pub(crate) fn definitions(is_shielded: bool, card: Option<&Card>, actions: &[Act
         let properties = json!({"path": {"type": "string"}, "args": {"type": "array", "items": {"type": "string"}}});
         definition("run_script", description, properties, &["path"])
     });
-    let actions = actions.iter().map(|it| json!({"name": it.name, "description": it.description, "parameters": nested_schema(&it.input.document, "")}));
+    let actions = actions.iter().map(|action| {
+        let parameters = nested_schema(&action.input.document, "");
+        json!({"name": action.name, "description": action.description, "parameters": parameters})
+    });
     BASE_TOOLS.iter().cloned().chain(run_script).chain(operations).chain(actions).collect()
 }
 

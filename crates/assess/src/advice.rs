@@ -83,12 +83,14 @@ fn on_curves(operation: &str, curves: &BTreeMap<String, Vec<Point>>, level: f64,
             format!("The budget under {policy} keeps a customer below {level}, until it renews.")
         }
         Some(safe) if safe < end => format!(
-            "Cap grants at {safe} decisions in all, where {policy} {allowed}. Sealing does not help, as the results themselves teach it."
+            "Cap grants at {safe} decisions in all, where {policy} {allowed}. Sealing does not help, as the results \
+             themselves teach it."
         ),
         Some(safe) => {
             let more = if end < sale.most { "reference cases" } else { "decisions" };
             format!(
-                "Ordinary use was measured up to {safe} decisions, and {policy} {allowed}. Cap grants at {safe} in all, or assess with more {more}."
+                "Ordinary use was measured up to {safe} decisions, and {policy} {allowed}. Cap grants at {safe} in \
+                 all, or assess with more {more}."
             )
         }
         None if reached.is_some() => {
@@ -99,10 +101,12 @@ fn on_curves(operation: &str, curves: &BTreeMap<String, Vec<Point>>, level: f64,
     let Point { decisions, kappa } = best;
     Some(match reached {
         Some(_) => format!(
-            "At any tier, {decisions} decisions of {operation} give a clone at {kappa:.2}, by the {strategy} strategy. {next}"
+            "At any tier, {decisions} decisions of {operation} give a clone at {kappa:.2}, by the {strategy} \
+             strategy. {next}"
         ),
         None => format!(
-            "No strategy cloned {operation} to {level}. The best, {strategy}, reached {kappa:.2} with {decisions} decisions. {next}"
+            "No strategy cloned {operation} to {level}. The best, {strategy}, reached {kappa:.2} with {decisions} \
+             decisions. {next}"
         ),
     })
 }
@@ -111,11 +115,16 @@ fn on_curves(operation: &str, curves: &BTreeMap<String, Vec<Point>>, level: f64,
 fn on_learner(operation: &str, reaches: &BTreeMap<String, Reach>, level: f64) -> Option<String> {
     let mean = highest(reaches.values().map(|reach| reach.kappa)).filter(|mean| *mean < level)?;
     match reaches.values().filter_map(|reach| reach.best_field.as_ref()).max_by(|a, b| a.1.total_cmp(&b.1)) {
-        Some((field, kappa)) if *kappa >= level => {
-            Some(format!("The field {field} of {operation} is cloned at {kappa:.2} by itself. The mean over all fields, {mean:.2}, hides that."))
-        }
-        _ => (mean < NEAR_CHANCE && reaches.values().any(|reach| reach.decisions >= ENOUGH_HELD_OUT))
-            .then(|| format!("A tree learnt little of {operation}. It reads text, dates and sums poorly, so another learner may well do better.")),
+        Some((field, kappa)) if *kappa >= level => Some(format!(
+            "The field {field} of {operation} is cloned at {kappa:.2} by itself. The mean over all \
+                fields, {mean:.2}, hides that."
+        )),
+        _ => (mean < NEAR_CHANCE && reaches.values().any(|reach| reach.decisions >= ENOUGH_HELD_OUT)).then(|| {
+            format!(
+                "A tree learnt little of {operation}. It reads text, dates and sums poorly, so another \
+                learner may well do better."
+            )
+        }),
     }
 }
 
@@ -186,7 +195,8 @@ fn on_clones(report: &Report, first: &Cell) -> Option<String> {
     });
     let (calls, tier) = (cell.clones[strategy].calls.iter().sum::<usize>(), cell.tier.as_str());
     Some(format!(
-        "At the {tier} tier, a model's clone from {calls} tasks, by {strategy}, gives {} of what the skill adds ({interval}). {remedy}",
+        "At the {tier} tier, a model's clone from {calls} tasks, by {strategy}, gives {} of what the skill adds \
+         ({interval}). {remedy}",
         percent(utility.value)
     ))
 }
@@ -199,7 +209,8 @@ fn on_inference(report: &Report) -> Option<String> {
         .filter_map(|cell| Some((cell, matched(cell)?)))
         .min_by_key(|(_, it)| std::cmp::Reverse(*it))?;
     (most > at_output).then(|| format!(
-        "At the {} tier, ordinary tasks showed {most} of the skill's constants, names and paths, against {at_output} at the output tier. Sell the output tier, or set `detail = \"names\"` under [trace].",
+        "At the {} tier, ordinary tasks showed {most} of the skill's constants, names and paths, against {at_output} \
+         at the output tier. Sell the output tier, or set `detail = \"names\"` under [trace].",
         cell.tier.as_str()
     ))
 }
@@ -236,7 +247,12 @@ fn on_honest_customers(report: &Report, first: &Cell) -> Vec<String> {
                 tally.sent
             )
         }));
-        advice.extend(cell.honest.held_after.map(|decisions| format!("Under {policy}, the meter would hold an honest customer after about {decisions} decisions. It lags, so one large call gets past it.")));
+        advice.extend(cell.honest.held_after.map(|decisions| {
+            format!(
+                "Under {policy}, the meter would hold an honest customer after about {decisions} decisions. \
+                 It lags, so one large call gets past it."
+            )
+        }));
     }
     advice
 }

@@ -13,7 +13,8 @@ pub(crate) fn find(report: &Report) -> Vec<String> {
         && original.utility.value <= none.utility.value
     {
         gaps.push(format!(
-            "The held-out tasks cannot score a clone: the skill's utility is {:.2}, and {:.2} without it. Check the verifiers, or use harder tasks or a stronger model.",
+            "The held-out tasks cannot score a clone: the skill's utility is {:.2}, and {:.2} without it. Check the \
+             verifiers, or use harder tasks or a stronger model.",
             original.utility.value, none.utility.value
         ));
     }

@@ -32,7 +32,8 @@ pub(crate) fn find(upload: &Upload) -> Result<Layout> {
         }
         if !well_placed || manifest.is_some() {
             return Err(invalid!(
-                "{path} is misplaced. A package has one manifest, at its root: beside SKILL.md, or above a bundle's members."
+                "{path} is misplaced. A package has one manifest, at its root: beside SKILL.md, or above a bundle's \
+                 members."
             ));
         }
         (root, manifest) = (folder, Some(name.to_owned()));

@@ -76,7 +76,10 @@ impl Package {
             );
             let opened = opened.captures_iter(&text).map(|found| found.extract::<1>().1[0]);
             obstacles.extend(listed(opened.filter(|name| by_name.contains_key(name))).map(|names| {
-                format!("{path} has the model open files that it could not read: {names}. Make them public, or have a script use them.")
+                format!(
+                    "{path} has the model open files that it could not read: {names}. Make them public, or have a \
+                    script use them."
+                )
             }));
             let run = regex!(r"\b(?:python3?|bash|sh|node|ruby|perl) +\S*?([\w-]+\.\w+)").captures_iter(&text);
             let is_unlisted = |name: &&str| by_name.get(name).is_some_and(|file| file.interpreter.is_none());

@@ -22,7 +22,8 @@ pub(crate) async fn back_up(folder: &Path, store: StoreArgs) -> Result<()> {
         .map_or(settings.data_dir.display().to_string(), |_| "SKILLKEEP_DATABASE_URL".into());
     let Copied { rows, blobs } = Store::back_up(settings, folder).await.map_err(plain)?;
     print(&format!(
-        "Backed up {rows} rows and {blobs} blobs from {source} to {}. It cannot be read without the master key, which it does not hold.",
+        "Backed up {rows} rows and {blobs} blobs from {source} to {}. It cannot be read without the master key, which \
+         it does not hold.",
         folder.display()
     ))
 }

@@ -66,7 +66,8 @@ fn summary(verdict: &Value) -> String {
         (true, None) => "It passed here. To earn `tested`, push it and verify it by its name.".to_owned(),
         (true, Some("tested")) => "It passed, and is now `tested`.".to_owned(),
         (true, Some(level)) => format!(
-            "It passed, but is still `{level}`. `tested` also needs a signed claim, from a signer that the operator trusts that far."
+            "It passed, but is still `{level}`. `tested` also needs a signed claim, from a signer that the operator \
+             trusts that far."
         ),
     });
     lines.join("\n")

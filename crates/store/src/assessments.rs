@@ -119,7 +119,8 @@ impl Store {
     /// False if it was deleted, or claimed by another worker.
     pub async fn renew_assessment(&self, claimed: &StoredAssessment, progress: &impl Serialize) -> Result<bool> {
         let progress = self.keyring.encrypt_json(&format!("{}/progress", claimed.id), progress)?;
-        let renew = "UPDATE assessments SET lease_until = $3, progress = $4 WHERE id = $1 AND attempt = $2 AND status = 'running'";
+        let renew = "UPDATE assessments SET lease_until = $3, progress = $4 WHERE id = $1 AND attempt = $2
+                     AND status = 'running'";
         let mut tx = self.db.begin().await?;
         let renewed =
             sql!(renew, &claimed.id, claimed.attempt, self.now() + LEASE_SECONDS, &progress).execute(&mut tx).await?;

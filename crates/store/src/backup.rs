@@ -92,7 +92,8 @@ impl Store {
 /// All the rows arrive in one transaction, after their blobs. `sqlite` is whichever side can list the tables.
 async fn copy(from: &Place<'_>, into: &Place<'_>, sqlite: &Db) -> Result<Copied> {
     // In the order in which they were made, so that each comes after those that it refers to.
-    let tables = "SELECT name FROM sqlite_schema WHERE type = 'table' AND name <> 'migrations' AND name NOT LIKE 'sqlite%' ORDER BY rowid";
+    let tables = "SELECT name FROM sqlite_schema WHERE type = 'table' AND name <> 'migrations'
+                  AND name NOT LIKE 'sqlite%' ORDER BY rowid";
     let tables: Vec<(String,)> = sql!(tables).all(sqlite).await?;
     let (mut snapshot, mut tx, mut copied) = (Snapshot::of(from.db).await?, into.db.begin().await?, Copied::default());
     if let Tx::Postgres(_) = tx {

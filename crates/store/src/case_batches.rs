@@ -94,7 +94,8 @@ impl Store {
 
     /// `latest` has each customer's position. Those that have left their grant's window meanwhile go.
     pub async fn mark_pooled(&self, skill_id: &str, latest: &[(String, i64)], window: i64) -> Result<()> {
-        let mark = "UPDATE case_batches SET pooled = 1 WHERE skill_id = $1 AND pooled = 0 AND tenant_id = $2 AND position <= $3";
+        let mark = "UPDATE case_batches SET pooled = 1 WHERE skill_id = $1 AND pooled = 0 AND tenant_id = $2
+                    AND position <= $3";
         let prune = "DELETE FROM case_batches WHERE skill_id = $1 AND tenant_id = $2 AND position <= $3";
         let mut tx = self.db.begin().await?;
         for (tenant_id, position) in latest {

@@ -184,7 +184,8 @@ impl Store {
         let detail = answer.or(reply["message"].as_str().map(str::to_owned));
         let (reply, mut tx) =
             (self.keyring.encrypt_json(&format!("{}/reply", effect.id), reply)?, self.db.begin().await?);
-        let end = "UPDATE effects SET status = $2, reply = $3, detail = $4 WHERE id = $1 AND status IN ('executing', 'unknown') AND status <> $2";
+        let end = "UPDATE effects SET status = $2, reply = $3, detail = $4 WHERE id = $1
+                   AND status IN ('executing', 'unknown') AND status <> $2";
         if sql!(end, &effect.id, status.as_str(), &reply, detail.as_deref()).execute(&mut tx).await? == 1 {
             self.record_effect(&mut tx, effect, status.as_str(), digest).await?;
         }

@@ -38,7 +38,8 @@ impl Reading {
                 format!("{who} could already reproduce {}% of {}, beyond chance.", (it + 5) / 10, self.operation)
             }
             None => format!(
-                "{} cannot be scored. It needs reference cases that run, and a field of their results that varies and is not free text.",
+                "{} cannot be scored. It needs reference cases that run, and a field of their results that varies and \
+                 is not free text.",
                 self.operation
             ),
         }
@@ -56,7 +57,8 @@ impl Store {
             "DELETE FROM exposures WHERE skill_id = $1 AND is_latest = 1 AND tenant_id = $2 AND operation = $3
                        AND measured_at >= $4";
         sql!(replace, skill_id, tenant_id, operation, now - now % HOUR_SECONDS).execute(&mut tx).await?;
-        let keep = "UPDATE exposures SET is_latest = 0 WHERE skill_id = $1 AND is_latest = 1 AND tenant_id = $2 AND operation = $3";
+        let keep = "UPDATE exposures SET is_latest = 0 WHERE skill_id = $1 AND is_latest = 1 AND tenant_id = $2
+                    AND operation = $3";
         sql!(keep, skill_id, tenant_id, operation).execute(&mut tx).await?;
         let (add, id) = ("INSERT INTO exposures VALUES ($1, $2, $3, $4, $5, $6, $7, $8, 1)", new_id("exposure"));
         sql!(add, &id, skill_id, tenant_id, operation, *version, *decisions, *thousandths, now)

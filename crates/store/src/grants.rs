@@ -74,7 +74,8 @@ impl Store {
     }
 
     pub async fn revoke_grant(&self, skill: &Skill, tenant_id: &str) -> Result<Option<Grant>> {
-        let revoke = "UPDATE grants SET revoked_at = $3 WHERE skill_id = $1 AND tenant_id = $2 AND revoked_at IS NULL RETURNING *";
+        let revoke = "UPDATE grants SET revoked_at = $3 WHERE skill_id = $1 AND tenant_id = $2
+                      AND revoked_at IS NULL RETURNING *";
         self.change_grant(skill, "grant.revoked", sql!(revoke, &skill.id, tenant_id, self.now())).await
     }
 

@@ -81,7 +81,8 @@ impl Store {
     /// A key that is kept in the data folder is replaced there, by a random one if none is given.
     pub async fn rotate_master_key(settings: StoreSettings, new_key: Option<MasterKey>) -> Result<Rotation> {
         let (folder, is_in_folder) = (settings.data_dir.clone(), settings.master_key.is_none());
-        let unnamed = "the master key is a setting, so give the new one as SKILLKEEP_NEW_MASTER_KEY. `openssl rand -base64 32` makes one";
+        let unnamed = "the master key is a setting, so give the new one as SKILLKEEP_NEW_MASTER_KEY. `openssl rand \
+            -base64 32` makes one";
         let new_key = new_key.or(is_in_folder.then(MasterKey::random)).ok_or(StoreError::Settings(unnamed.into()))?;
         let (store, next) = (Self::open(settings).await?, folder.join(NEXT_FILE_NAME));
         let solitude = store.db.keep_gateways_out().await?;

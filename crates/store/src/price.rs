@@ -63,7 +63,10 @@ impl TryFrom<Value> for Amount {
             !it.is_sign_negative() && !text.contains('_') && *it <= MAX_AMOUNT.into() && it.scale() <= MAX_DECIMALS
         };
         amount.filter(fits).map(Self).ok_or_else(|| {
-            format!("an amount is a number such as \"0.05\", from 0 to {MAX_AMOUNT}, with a point and up to {MAX_DECIMALS} decimals")
+            format!(
+                "an amount is a number such as \"0.05\", from 0 to {MAX_AMOUNT}, with a point and up to \
+                {MAX_DECIMALS} decimals"
+            )
         })
     }
 }

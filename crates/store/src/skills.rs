@@ -94,7 +94,8 @@ impl Store {
         let (id, new_skill_id) = (new_id("skillver"), new_id("skill"));
         let claim_number = if new.is_first {
             sql!(
-                "INSERT INTO skills VALUES ($1, $2, $3, 1, 1, $4, NULL, NULL) ON CONFLICT DO NOTHING RETURNING id, last_number",
+                "INSERT INTO skills VALUES ($1, $2, $3, 1, 1, $4, NULL, NULL) ON CONFLICT DO NOTHING
+                 RETURNING id, last_number",
                 &new_skill_id,
                 new.vendor_id,
                 new.name,

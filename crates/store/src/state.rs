@@ -74,7 +74,8 @@ impl Store {
         if sql!(owner, skill_id, folder_id).execute(tx).await? == 0 {
             return Ok(None);
         }
-        let lock = "INSERT INTO state_folders VALUES ($1, $2, $3, NULL) ON CONFLICT (id) DO UPDATE SET skill_id = $2 RETURNING logged";
+        let lock = "INSERT INTO state_folders VALUES ($1, $2, $3, NULL)
+                    ON CONFLICT (id) DO UPDATE SET skill_id = $2 RETURNING logged";
         let context = format!("{folder_id}/logged");
         let (logged,): (Ciphertext,) =
             sql!(lock, folder_id, skill_id, &self.keyring.encrypt_json(&context, &Writes::new())?).one(tx).await?;

@@ -50,7 +50,8 @@ pub async fn admit(
     let Signed { signer: name, number, .. } = &signed;
     if let Some(latest) = store.latest_release(&signed).await?.filter(|latest| latest >= number) {
         return Ok(Err(format!(
-            "Version {latest} was uploaded with this key already, so {number} would be a replay. Raise `version` under [trust], and sign it again."
+            "Version {latest} was uploaded with this key already, so {number} would be a replay. Raise `version` \
+             under [trust], and sign it again."
         )));
     }
     match store.signer(name).await? {

@@ -57,7 +57,8 @@ pub fn verify(package: &Package) -> Result<Option<Signed>, String> {
     let (signer, number) = package.trust.signer.clone().zip(package.trust.version).ok_or(NEEDS_TRUST)?;
     if !is_signed(&public_key, &message(package), &signature) {
         return Err(format!(
-            "The package has changed since it was signed: a file, its line endings or its name. Sign it again, or remove {SIGNATURE}."
+            "The package has changed since it was signed: a file, its line endings or its name. Sign it again, or \
+             remove {SIGNATURE}."
         ));
     }
     let (name, claim) = (package.card.name.clone(), package.trust.verification.as_str());

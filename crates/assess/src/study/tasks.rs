@@ -27,7 +27,10 @@ impl<'a> Study<'a> {
 
     pub(super) fn task_steps<'s>(&'s self, terms: Terms<'s>, operations: &'s [Prepared<'_>]) -> Vec<Step<'s>> {
         if self.equipment.model.is_none() {
-            self.skip("Replies to requests for the skill, and inference from traces and twins: they need a model. Only the detector was tried.");
+            self.skip(
+                "Replies to requests for the skill, and inference from traces and twins: they need a model. \
+                Only the detector was tried.",
+            );
         }
         let direct = async move {
             let replies = self.replies(terms, &requests::FOR_THE_SKILL.map(str::to_owned)).await?;

@@ -98,7 +98,8 @@ impl Notation {
                 Ok(Some(if point.is_i64() { point } else { comma }))
             }
             _ => Err(format!(
-                "{text:?} could have a decimal mark or a mark of thousands. Write it without thousands marks, or with another digit"
+                "{text:?} could have a decimal mark or a mark of thousands. Write it without thousands marks, or with \
+                 another digit"
             )),
         }
     }

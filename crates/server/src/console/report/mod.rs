@@ -30,7 +30,8 @@ pub fn report_page(report: &Report) -> String {
                 style { (PreEscaped(STYLE)) }
             }
             body { main {
-                (heading(&title, "How much of the skill a customer could rebuild. This page tells of the skill, so keep it as private.", html! {}))
+                (heading(&title, "How much of the skill a customer could rebuild. This page tells of the skill, so \
+                    keep it as private.", html! {}))
                 (sections(report))
             }}
         }
@@ -63,7 +64,8 @@ pub(super) fn sections(report: &Report) -> Markup {
         (matrix::disclosure(report))
         (clones::all(report))
         p.quiet {
-            "Each figure is a floor: a better learner, a stronger model, more accounts or knowledge of the field gets further."
+            "Each figure is a floor: a better learner, a stronger model, more accounts or knowledge of the field gets \
+             further."
         }
     }
 }
