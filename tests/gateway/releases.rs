@@ -19,11 +19,7 @@ fn callers(app: &TestApp) -> [(&str, &Client); 3] {
 async fn reading(client: &Client, path: &str) -> Value {
     let reply = client.get(path).await;
     assert_eq!(reply.status, 200, "{path}");
-    serde_json::from_slice(&reply.bytes).unwrap_or_else(|_| hex_of(&reply.bytes).into())
-}
-
-fn hex_of(bytes: &[u8]) -> String {
-    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+    serde_json::from_slice(&reply.bytes).unwrap_or_else(|_| hex::encode(&reply.bytes).into())
 }
 
 /// Stores one of everything. Returns what each role can read of it, apart from what changes with the date.
